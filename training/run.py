@@ -1,0 +1,77 @@
+"""A time-boxed training run that resumes from its own folder."""
+
+from __future__ import annotations
+
+import json
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+
+log = logging.getLogger(__name__)
+
+SAVE_EVERY_S = 60.0
+
+
+def best_device() -> torch.device:
+    # Decayed weights and gradients become denormal, which is many times slower on a CPU.
+    torch.set_flush_denormal(True)
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class Run:
+    """Counts `minutes` of training across restarts, and keeps `parts` in a checkpoint.
+
+    `parts` are objects with `state_dict` and `load_state_dict`. The schedule follows the clock and
+    not the step count, so a run ends on time, fully annealed, on any hardware.
+    """
+
+    def __init__(self, folder: Path, minutes: float, parts: Mapping[str, Any]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._checkpoint = folder / "checkpoint.pt"
+        self._history = folder / "history.jsonl"
+        self._budget_s = minutes * 60
+        self._parts = parts
+        self._figures: dict[str, list[float]] = defaultdict(list)
+        self.step = 0
+        self.elapsed_s = 0.0
+        if self._checkpoint.exists():
+            saved = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
+            self.step, self.elapsed_s = saved["step"], saved["elapsed_s"]
+            for name, part in parts.items():
+                part.load_state_dict(saved[name])
+            log.info("resuming at step %d, minute %.1f", self.step, self.elapsed_s / 60)
+
+    def steps(self) -> Iterator[float]:
+        """Yields the share of the time box that is spent, once per step, until it is all spent."""
+        started = time.monotonic() - self.elapsed_s
+        saved_at = self.elapsed_s
+        while self.elapsed_s < self._budget_s:
+            yield self.elapsed_s / self._budget_s
+            self.step += 1
+            self.elapsed_s = time.monotonic() - started
+            if self.elapsed_s >= min(saved_at + SAVE_EVERY_S, self._budget_s):
+                self._save()
+                saved_at = self.elapsed_s
+
+    def note(self, **figures: float) -> None:
+        """Adds figures whose means go to the log and the history file at the next save."""
+        for name, value in figures.items():
+            self._figures[name].append(value)
+
+    def _save(self) -> None:
+        position = {"step": self.step, "elapsed_s": round(self.elapsed_s, 3)}
+        partial = self._checkpoint.with_suffix(".partial")
+        torch.save(position | {name: p.state_dict() for name, p in self._parts.items()}, partial)
+        partial.replace(self._checkpoint)
+        means = {name: round(fmean(values), 4) for name, values in sorted(self._figures.items())}
+        self._figures.clear()
+        line = json.dumps(position | means)
+        with self._history.open("a") as history:
+            print(line, file=history)
+        log.info("%s", line)
