@@ -1,0 +1,1 @@
+"""Runs a network on the best back end: TensorRT, torch on CUDA or ONNX Runtime."""
