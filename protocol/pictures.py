@@ -25,6 +25,7 @@ class PictureFormat:
     gray: bool = False
     full_range: bool = False
     matrix: Literal["bt601", "bt709"] = "bt601"
+    pixel_aspect: tuple[int, int] = (1, 1)  # a pixel's width to its height when shown
 
     def __post_init__(self) -> None:
         sides_fit = 0 < self.width <= MAX_SIDE and 0 < self.height <= MAX_SIDE

@@ -1,0 +1,98 @@
+"""Reads still images as the frames of a video."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edge.sources.conversion import luma_only
+from edge.sources.source import DEFAULT_INTERVAL_US
+from protocol.colour import from_rgb
+from protocol.errors import SparsecamError
+from protocol.pictures import Frame, Picture, PictureFormat
+
+IMAGE_SUFFIXES = (
+    ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".jp2",
+    ".pbm", ".pgm", ".ppm", ".pnm",
+)  # fmt: skip
+_MAX_NAMES_REPORTED = 5
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The folder's own images, hidden ones aside, with frame2 before frame10."""
+    images = [
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in IMAGE_SUFFIXES
+        and not path.name.startswith(".")
+        and not path.is_dir()
+    ]
+    if not images:
+        raise SparsecamError(f"{folder} holds no images ({' '.join(IMAGE_SUFFIXES)})")
+    return sorted(images, key=_natural_order)
+
+
+class ImageReader:
+    def __init__(self, paths: list[Path], gray: bool) -> None:
+        self.frame_count: int | None = len(paths)
+        self.frame_interval_us = DEFAULT_INTERVAL_US
+        self._paths = paths
+        self._gray = gray
+        self._skipped: list[str] = []
+
+    @property
+    def damage(self) -> str | None:
+        if not self._skipped:
+            return None
+        names = ", ".join(self._skipped[:_MAX_NAMES_REPORTED])
+        more = ", ..." if len(self._skipped) > _MAX_NAMES_REPORTED else ""
+        return (
+            f"{len(self._skipped)} of {len(self._paths)} images could not be read and were "
+            f"skipped: {names}{more}"
+        )
+
+    def frames(self) -> Generator[Frame, None, None]:
+        time_us = 0
+        for path in self._paths:
+            try:
+                picture = _read_image(path)
+            except SparsecamError as error:
+                raise SparsecamError(f"{path}: {error}") from error
+            except OSError:
+                if len(self._paths) == 1:
+                    raise
+                picture = None
+            if picture is None:
+                self._skipped.append(path.name)
+                continue
+            yield Frame(luma_only(picture) if self._gray else picture, time_us)
+            time_us += self.frame_interval_us
+
+    def close(self) -> None:
+        """No file stays open between frames."""
+
+
+def _natural_order(path: Path) -> tuple[list[int | str], str]:
+    # Splitting on a group puts text at even places and digits at odd ones.
+    parts = re.split(r"(\d+)", path.stem.casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
+
+
+def _read_image(path: Path) -> Picture | None:
+    """None if the file is not an image that decodes."""
+    try:
+        # This mode applies EXIF orientation, drops alpha, scales to 8 bits and leaves grey alone.
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYCOLOR)
+    except cv2.error:
+        return None
+    if pixels is None:
+        return None
+    if pixels.ndim == 3:
+        return from_rgb(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8))
+    height, width = pixels.shape
+    form = PictureFormat(width, height, gray=True, full_range=True)
+    return Picture(form, (np.asarray(pixels, np.uint8),))

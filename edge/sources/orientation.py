@@ -1,0 +1,35 @@
+"""Turns pictures upright, as a player does with a video's display matrix."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from av import VideoFrame
+from av.sidedata.sidedata import SideDataContainer
+
+from protocol.pictures import Picture
+
+
+def upright(picture: Picture, frame: VideoFrame) -> Picture:
+    """Applies the frame's quarter turns and mirroring. Other angles go to the nearest quarter."""
+    # `frame.side_data` would tie the frame into a cycle that only the garbage collector frees.
+    display_matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    if display_matrix is None:
+        return picture
+    # The stored pixel (x, y) is shown at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(bytes(display_matrix), np.int32)[:5].tolist()
+    form, planes = picture.format, list(picture.planes)
+    rightward, downward = a, d
+    if abs(b) > abs(a):
+        rightward, downward = c, b
+        form = replace(
+            form, width=form.height, height=form.width, pixel_aspect=form.pixel_aspect[::-1]
+        )
+        planes = [np.asarray(cv2.transpose(plane), np.uint8) for plane in planes]
+    if rightward < 0:
+        planes = [np.asarray(cv2.flip(plane, 1), np.uint8) for plane in planes]
+    if downward < 0:
+        planes = [np.asarray(cv2.flip(plane, 0), np.uint8) for plane in planes]
+    return Picture(form, tuple(planes))
