@@ -20,13 +20,13 @@ def to_rgb(picture: Picture) -> NDArray[np.uint8]:
     """The picture as (H, W, 3) uint8 RGB, with black at 0 and white at 255."""
     form = picture.format
     luma, *chroma = picture.planes
+    full_chroma: list[cv2.typing.MatLike]
     if form.gray:
         full_chroma = [np.full(luma.shape, NEUTRAL_CHROMA, np.uint8)] * 2
     else:
         # Doubling and then cropping keeps chroma over its luma when a side is odd.
         full_chroma = [
-            np.asarray(cv2.resize(plane, None, fx=2, fy=2))[: form.height, : form.width]
-            for plane in chroma
+            cv2.resize(plane, None, fx=2, fy=2)[: form.height, : form.width] for plane in chroma
         ]
     yuv_to_rgb = np.linalg.inv(_rgb_to_yuv(form.full_range, form.matrix))
     return _transform(cv2.merge([luma, *full_chroma]), yuv_to_rgb[:3])

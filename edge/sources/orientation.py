@@ -15,7 +15,7 @@ from protocol.pictures import Picture
 def upright(picture: Picture, frame: VideoFrame) -> Picture:
     """Applies the frame's quarter turns and mirroring. Other angles go to the nearest quarter."""
     # `frame.side_data` would tie the frame into a cycle that only the garbage collector frees.
-    display_matrix = SideDataContainer(frame).get("DISPLAYMATRIX")
+    display_matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if display_matrix is None:
         return picture
     # The stored pixel (x, y) is shown at (a x + c y, b x + d y).

@@ -34,7 +34,8 @@ class VideoReader:
             self._container = resources.enter_context(_open_container(file, path))
             self._stream = _video_stream(self._container, path)
             self._resources = resources.pop_all()
-        self._stream.thread_type = "AUTO"
+        # With frame threads, an error near the end of a file would take good frames with it.
+        self._stream.thread_type = "SLICE"
         self._gray = gray
         self._reformatter = VideoReformatter()
         self._faulty = False
@@ -129,7 +130,7 @@ def _video_stream(container: InputContainer, path: Path) -> av.VideoStream:
     videos = [
         stream
         for stream in container.streams.video
-        if not stream.disposition & Disposition.attached_pic
+        if Disposition.attached_pic not in Disposition(stream.disposition)
     ]
     if not videos:
         content = "holds sound only" if container.streams.audio else "has no video track"
