@@ -1,0 +1,88 @@
+"""What every back end offers: a network that is opened, called on arrays, and closed."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trt_engines.backend import Backend
+from trt_engines.errors import EngineError
+from trt_engines.onnx_files import read_signature
+
+if TYPE_CHECKING:
+    import torch
+
+
+@dataclass(frozen=True)
+class Network:
+    """An ONNX file and, for the torch back end, a factory of the same network untrained.
+
+    The module's state_dict keys are the file's initializer names. Its forward takes the graph's
+    inputs in order, and returns a tensor or a tuple in the order of the graph's outputs.
+    """
+
+    path: Path
+    module: Callable[[], torch.nn.Module] | None = None
+
+
+class Runner(ABC):
+    """Runs one network. It belongs to the thread that opened it."""
+
+    backend: Backend
+
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.signature = read_signature(network.path)
+        self._thread = threading.get_ident()
+        self._closed = False
+
+    def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
+        """Takes float32 arrays in the graph's input order; the caller owns the float32 results."""
+        name = self.network.path.name
+        if self._closed:
+            raise EngineError(f"the runner of {name} is closed")
+        # Only CUDA needs this, but a mistake should show on a machine without a GPU too.
+        if threading.get_ident() != self._thread:
+            raise EngineError(f"the runner of {name} was opened on another thread")
+        self._check(arrays)
+        return self.compute(arrays)
+
+    def _check(self, arrays: Sequence[np.ndarray]) -> None:
+        file, inputs = self.network.path.name, self.signature.inputs
+        if len(arrays) != len(inputs):
+            raise EngineError(f"{file} takes the inputs {list(inputs)}, got {len(arrays)} arrays")
+        for (name, sizes), array in zip(inputs.items(), arrays, strict=True):
+            fits = array.ndim == len(sizes) and all(
+                size in (None, actual) for size, actual in zip(sizes, array.shape, strict=True)
+            )
+            if not fits or array.dtype != np.float32 or array.size == 0:
+                wanted = ", ".join(str(size or "1+") for size in sizes)
+                raise EngineError(
+                    f"input '{name}' of {file} must be float32 ({wanted}), "
+                    f"got {array.dtype} {array.shape}"
+                )
+
+    @abstractmethod
+    def compute(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The back end's own work, on inputs that are already checked."""
+
+    @abstractmethod
+    def _release(self) -> None:
+        """Frees what the back end holds. Called once."""
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._release()
+
+    def __enter__(self) -> Runner:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
