@@ -1,5 +1,6 @@
 """Small generated pictures and clips for any test."""
 
+import struct
 from fractions import Fraction
 
 import av
@@ -92,10 +93,12 @@ def write_clip(
     options=None,
     container_options=None,
     sound_s=0,
+    display=None,
     **codec_fields,
 ):
     """Encodes Pictures or PyAV frames as they are, and returns `path`. H.264 is lossless unless
-    `options` are given. `codec_fields` are set on the encoder: colour tags, for instance."""
+    `options` are given. `display` is (degrees anticlockwise, mirrored left to right after that).
+    `codec_fields` are set on the encoder: colour tags, for instance."""
     frames = [
         av_frame(picture.planes, "gray" if picture.format.gray else "yuv420p")
         if isinstance(picture, Picture)
@@ -112,6 +115,8 @@ def write_clip(
         stream.codec_context.time_base = Fraction(1, 1000) if times_ms else 1 / Fraction(rate)
         for name, value in codec_fields.items():
             setattr(stream.codec_context, name, value)
+        if display:
+            stream.set_display_rotation(*display)
         if sound_s:
             add_silence(container, sound_s)
         for index, frame in enumerate(frames):
@@ -128,6 +133,13 @@ def add_silence(container, seconds, codec="aac"):
     frame = av.AudioFrame.from_ndarray(samples, "fltp", "mono")
     frame.sample_rate, frame.pts = 8000, 0
     container.mux(stream.encode(frame) + stream.encode(None))
+
+
+def jpeg_with_orientation(pixels, orientation):
+    """JPEG bytes with an EXIF orientation from 1 to 8."""
+    jpeg = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 100])[1].tobytes()
+    exif = b"Exif\0\0MM" + struct.pack(">HIHHHIHHI", 42, 8, 1, 0x0112, 3, 1, orientation, 0, 0)
+    return jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg[2:]
 
 
 def read_frames(path, **options):

@@ -14,18 +14,22 @@ from protocol.pictures import Picture, PictureFormat, Plane
 
 # FFmpeg's AVColorSpace values, which PyAV does not name.
 _BT709 = 1
-_NEEDING_CONVERSION = {7: Colorspace.SMPTE240M, 9: Colorspace.BT2020, 10: Colorspace.BT2020}
+_OTHER_MATRICES = (7, 9)  # SMPTE 240M and BT.2020, which become BT.709
+# The default, fast rounding darkens a change of matrix by two levels.
+_ACCURATE = 0x42002  # SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_BILINEAR, unnamed in PyAV 17
 
 
-def to_picture(frame: VideoFrame, reformatter: VideoReformatter) -> Picture:
+def to_picture(frame: VideoFrame, reformatter: VideoReformatter, gray: bool) -> Picture:
     """8-bit grey and 4:2:0 frames share their memory with the picture."""
     layout = frame.format
     if layout.is_rgb or layout.has_palette:
         rgb = reformatter.reformat(frame, format="rgb24")
-        return from_rgb(np.asarray(rgb.to_ndarray(), np.uint8))
-    if len(layout.components) < 3:
-        return _gray_picture(frame, reformatter)
-    return _yuv_picture(frame, reformatter)
+        picture = from_rgb(np.asarray(rgb.to_ndarray(), np.uint8))
+    elif len(layout.components) < 3:
+        picture = _gray_picture(frame, reformatter)
+    else:
+        picture = _yuv_picture(frame, reformatter, keep_luma=gray)
+    return luma_only(picture) if gray else picture
 
 
 def luma_only(picture: Picture) -> Picture:
@@ -41,9 +45,9 @@ def _gray_picture(frame: VideoFrame, reformatter: VideoReformatter) -> Picture:
     return Picture(form, (_view(frame.planes[0]),))
 
 
-def _yuv_picture(frame: VideoFrame, reformatter: VideoReformatter) -> Picture:
+def _yuv_picture(frame: VideoFrame, reformatter: VideoReformatter, keep_luma: bool) -> Picture:
     full_range = frame.color_range == ColorRange.JPEG or frame.format.name.startswith("yuvj")
-    other_matrix = _NEEDING_CONVERSION.get(frame.colorspace)
+    other_matrix = frame.colorspace in _OTHER_MATRICES and not keep_luma
     form = PictureFormat(
         frame.width,
         frame.height,
@@ -56,10 +60,11 @@ def _yuv_picture(frame: VideoFrame, reformatter: VideoReformatter) -> Picture:
         frame = reformatter.reformat(
             frame,
             format="yuv420p",
-            src_colorspace=other_matrix or matrix,
+            src_colorspace=None if other_matrix else matrix,  # None: as the frame is tagged
             dst_colorspace=matrix,
             src_color_range=colour_range,
             dst_color_range=colour_range,
+            interpolation=_ACCURATE,
         )
     return Picture(form, tuple(_view(plane) for plane in frame.planes))
 

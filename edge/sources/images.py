@@ -84,9 +84,10 @@ def _natural_order(path: Path) -> tuple[list[int | str], str]:
 
 def _read_image(path: Path) -> Picture | None:
     """None if the file is not an image that decodes."""
+    content = path.read_bytes()
     try:
         # This mode applies EXIF orientation, drops alpha, scales to 8 bits and leaves grey alone.
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYCOLOR)
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR)
     except cv2.error:
         return None
     if pixels is None:

@@ -13,7 +13,7 @@ from av.container import Flags, InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
-from edge.sources.conversion import luma_only, to_picture
+from edge.sources.conversion import to_picture
 from edge.sources.orientation import upright
 from edge.sources.source import DEFAULT_INTERVAL_US
 from edge.sources.timeline import rising_times
@@ -34,8 +34,9 @@ class VideoReader:
             self._container = resources.enter_context(_open_container(file, path))
             self._stream = _video_stream(self._container, path)
             self._resources = resources.pop_all()
-        # With frame threads, an error near the end of a file would take good frames with it.
-        self._stream.thread_type = "SLICE"
+        # With frame threads, an error near the end of a file takes good frames with it; with slice
+        # threads, H.264 damage goes unrepaired and unreported.
+        self._stream.codec_context.thread_count = 1
         self._gray = gray
         self._reformatter = VideoReformatter()
         self._faulty = False
@@ -96,11 +97,11 @@ class VideoReader:
         return f"cut off after {end_s:.1f} of {stated_s:.1f} s"
 
     def _picture(self, frame: av.VideoFrame) -> Picture:
-        picture = to_picture(frame, self._reformatter)
+        picture = to_picture(frame, self._reformatter, self._gray)
         if aspect := self._stream.sample_aspect_ratio:
             pixel_aspect = (aspect.numerator, aspect.denominator)
             picture = Picture(replace(picture.format, pixel_aspect=pixel_aspect), picture.planes)
-        return upright(luma_only(picture) if self._gray else picture, frame)
+        return upright(picture, frame)
 
     def _stamp_us(self, frame: av.VideoFrame) -> int | None:
         # AVI stores decoding times only.
@@ -122,7 +123,7 @@ def _open_container(file: BinaryIO, path: Path) -> InputContainer:
             f"{path} is not a video, or is too damaged to open ({error.strerror})"
         ) from error
     # PyAV asks FFmpeg to invent missing times, which come out of order where there are B-frames.
-    container.flags &= ~Flags.gen_pts.value
+    container.flags &= ~Flags.gen_pts.value  # type: ignore[operator]
     return container
 
 
@@ -130,7 +131,7 @@ def _video_stream(container: InputContainer, path: Path) -> av.VideoStream:
     videos = [
         stream
         for stream in container.streams.video
-        if Disposition.attached_pic not in Disposition(stream.disposition)
+        if Disposition.attached_pic not in stream.disposition
     ]
     if not videos:
         content = "holds sound only" if container.streams.audio else "has no video track"
