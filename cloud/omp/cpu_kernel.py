@@ -36,6 +36,7 @@ def pursue(
     width, max_atoms = gram.shape[1], indices.shape[1]
     factor = np.empty((max_atoms, width), np.float32)
     remaining = np.empty((1, width), np.float32)  # Each atom's correlation with the residual.
+    scales = np.empty(max_atoms, np.float32)  # One over the factor's diagonal.
     indices[:] = -1
     coefficients[:] = 0
 
@@ -76,6 +77,7 @@ def pursue(
                 store(remaining, 0, start, tile)
                 best_start = start if peak(tile) > best_peak else best_start
                 best_peak = max(best_peak, peak(tile))
+            scales[step] = scale
             indices[signal, step] = chosen
             coefficients[signal, step] = projection
             found += 1
@@ -83,7 +85,7 @@ def pursue(
         # Back substitution turns projections on orthogonal directions into atom coefficients.
         for step in range(found - 1, -1, -1):
             chosen = indices[signal, step]
-            coefficient = coefficients[signal, step] / factor[step, chosen]
+            coefficient = coefficients[signal, step] * scales[step]
             coefficients[signal, step] = coefficient
             for row in range(step):
                 coefficients[signal, row] -= coefficient * factor[row, chosen]

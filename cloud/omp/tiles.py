@@ -3,6 +3,8 @@
 numba's own vectoriser stores and reloads a running sum for every row added to it, which costs
 more than the arithmetic. A tile is a plain LLVM vector, so it compiles to AVX or NEON alike.
 Nothing checks bounds: a tile's columns must all lie inside its row.
+
+numba's cache does not notice edits here: touch `cpu_kernel.py` after one.
 """
 
 from __future__ import annotations
