@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from edge.ccn_yolo.network import Backbone
 from protocol import bases
+from protocol.sensing.maps import to_blocks
+from protocol.sensing.operators import Ccn
+from training.detector.datasets import Example
 
 SENSING_KERNELS = 3  # the first kernels of the layer; they read luma alone
 COHERENCE_WEIGHT = 0.0005
 BLOCK = 16
+RATE = 0.33
 
 
 @torch.no_grad()
@@ -89,3 +97,17 @@ class SensingKernels(nn.Module):
     def freeze(self) -> None:
         """Ends a step of stage two."""
         self._kernels().copy_(self.best)
+
+
+def best_kernel(backbone: Backbone, examples: Sequence[Example]) -> int:
+    """Which sensing kernel recovers `examples` with the highest PSNR."""
+    kernels = backbone.compressive.weight.detach().numpy()[:SENSING_KERNELS, 0]
+    maps = [Ccn.of(kernel, BLOCK).at(int(RATE * BLOCK**2)) for kernel in kernels]
+    log_errors = np.zeros(SENSING_KERNELS)
+    for example in examples:
+        luma = cv2.cvtColor(example.read_bgr(), cv2.COLOR_BGR2GRAY).astype(np.float32) - 128
+        height, width = (side // BLOCK * BLOCK for side in luma.shape)
+        blocks = to_blocks(luma[:height, :width], BLOCK)
+        errors = [np.square(m.estimate(m.sense(blocks)) - blocks).sum() for m in maps]
+        log_errors += np.log1p(errors)
+    return int(log_errors.argmin())

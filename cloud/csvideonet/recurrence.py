@@ -1,0 +1,79 @@
+"""The order in which CSVideoNet's modules and the projections run.
+
+Written once for both uses: training passes torch modules and tensors, the cloud passes runners
+and NumPy arrays.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from cloud.csvideonet.evidence import Evidence
+from cloud.csvideonet.shapes import CUE_CELL, MEMORY, MEMORY_CELL, MOMENTUM
+from protocol.sensing.maps import Array
+
+FLOW_STEPS = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Carry:
+    """A restored frame, and what the next one inherits from it."""
+
+    picture: Array
+    momentum: Array
+    memory: Array
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    key: Callable[..., Array]
+    motion: Callable[..., Sequence[Array]]
+    synthesis: Callable[..., Sequence[Array]]
+    warp: Callable[[Array, Array], Array]
+    zeros: Callable[[tuple[int, ...]], Array]
+
+    def _blank(self, picture: Array, channels: int, cell: int) -> Array:
+        count, _, height, width = picture.shape
+        return self.zeros((count, channels, height // cell, width // cell))
+
+    def start(self, evidence: Evidence) -> Carry:
+        """Restores a key frame."""
+        picture = evidence.projected(self.key(evidence.linear, evidence.cues))
+        momentum = self._blank(picture, MOMENTUM, CUE_CELL)
+        return Carry(picture, momentum, self._blank(picture, MEMORY, MEMORY_CELL))
+
+    def look_ahead(self, next_key: Carry, frames: Sequence[Evidence]) -> list[Array]:
+        """The next key frame, warped back onto each of the `frames` that lead up to it.
+
+        The flow grows frame by frame and the key frame is sampled afresh, so blur does not add up.
+        """
+        reference = guess = next_key.picture
+        flow, momentum = self._blank(guess, 2, CUE_CELL), next_key.momentum
+        guesses = []
+        for evidence in reversed(frames):
+            for _ in range(FLOW_STEPS):
+                residual = evidence.residual(guess)
+                flow, momentum = self.motion(guess, residual, residual, flow, momentum, evidence.cues)
+                guess = self.warp(reference, flow)
+            guesses.append(guess)
+        return guesses[::-1]
+
+    def advance(self, carry: Carry, evidence: Evidence, ahead: Array | None = None) -> Carry:
+        """Restores a non-key frame from the one before and, if there is one, a look ahead."""
+        if ahead is None:
+            rival, rival_residual = evidence.linear, self.zeros(evidence.shape)
+        else:
+            rival, rival_residual = evidence.fitted(ahead)
+        guess, flow, momentum = carry.picture, self._blank(rival, 2, CUE_CELL), carry.momentum
+        for _ in range(FLOW_STEPS):
+            residual = evidence.residual(guess)
+            flow, momentum = self.motion(guess, residual, rival - guess, flow, momentum, evidence.cues)
+            guess = self.warp(carry.picture, flow)
+        picture, memory = self.synthesis(
+            *evidence.fitted(guess), rival, rival_residual, carry.memory, evidence.cues
+        )
+        picture = evidence.projected(picture)
+        if evidence.arrived is not None:  # a block that sent nothing stays exactly as it was
+            picture = carry.picture + evidence.arrived * (picture - carry.picture)
+        return Carry(picture, momentum, memory)

@@ -1,0 +1,8 @@
+"""Channel counts and scales that the network and the code around it share."""
+
+LEVELS_PER_UNIT = 64  # the network reads (pixel - 128) / 64
+CUES = 10
+CUE_CELL = 8  # pixels a side, for cues, flow and momentum
+MOMENTUM = 6
+MEMORY = 32  # the LSTM's hidden state, then its cell
+MEMORY_CELL = 4

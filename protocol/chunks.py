@@ -1,0 +1,138 @@
+"""Frames to chunks and back: where key frames fall, and where one chunk ends."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+
+from protocol.codec.layout import Layout
+from protocol.codec.sampler import Sampler
+from protocol.codec.state import BlockState, MeasuredPlane
+from protocol.codec.symbols import SymbolReader, SymbolWriter
+from protocol.codec.updates import UpdateModel
+from protocol.detections import Detections
+from protocol.errors import ProtocolError
+from protocol.messages import Chunk, Hello, pack_objects, unpack_objects
+from protocol.pictures import Frame, PictureFormat
+from protocol.sensing.operators import Operator
+
+# Both are measured on the source, never on a clock, so pacing cannot change a stream.
+CHUNK_SPAN_US = 250_000
+CHUNK_FULL_BYTES = 64 << 10
+
+
+class ChunkEncoder:
+    """Turns one recording's frames into its chunks."""
+
+    def __init__(self, hello: Hello, operator: Operator) -> None:
+        self.frames = 0
+        self.measurements = 0
+        self._hello, self._operator = hello, operator
+        self._format: PictureFormat | None = None
+        self._age = 0  # frames since the key frame, that one included
+        self._chunks = 0
+        self._writer = SymbolWriter()
+        self._times_us: list[int] = []
+        self._objects: list[bytes | None] = []
+
+    def add(self, frame: Frame, detections: Detections, step: float) -> list[Chunk]:
+        """Returns the chunks that this frame completes."""
+        hello, picture = self._hello, frame.picture
+        chunks = []
+        if picture.format != self._format:
+            chunks += self.flush()
+            self._format, self._age = picture.format, 0
+            self._layout = Layout(picture.format, self._operator, hello.schedule)
+            self._sampler = Sampler(self._layout)
+        if key := self._age in (0, hello.schedule.group):
+            self._model, self._age = UpdateModel(self._layout), 0
+
+        update = self._sampler.sample(picture, key=key, step=step, focus=detections.boxes)
+        self._model.write(self._writer, update)
+        self._times_us.append(frame.time_us)
+        self._objects.append(pack_objects(detections, hello.labels))
+        self._age += 1
+        self.frames += 1
+        self.measurements += int(self._layout.band_edges(key)[update.bands].sum())
+        if (
+            self._age == hello.schedule.group
+            or frame.time_us + hello.frame_interval_us - self._times_us[0] >= CHUNK_SPAN_US
+            or self._writer.size_bytes >= CHUNK_FULL_BYTES
+        ):
+            chunks += self.flush()
+        return chunks
+
+    def flush(self) -> list[Chunk]:
+        """Returns the chunk in the making, if there is one."""
+        times = self._times_us
+        if not times:
+            return []
+        self._chunks += 1
+        chunk = Chunk(
+            self._hello.recording,
+            self._chunks,
+            self.frames - len(times),
+            self._format if self._age == len(times) else None,
+            tuple(now - before for before, now in zip([0, *times], times, strict=False)),
+            tuple(self._objects),
+            self._writer.to_bytes(),
+        )
+        self._writer, self._times_us, self._objects = SymbolWriter(), [], []
+        return [chunk]
+
+
+@dataclass(frozen=True, eq=False)
+class FrameNotes:
+    """What a chunk says about a frame, apart from its measurements."""
+
+    index: int
+    time_us: int
+    detections: Detections
+
+
+def read_notes(chunk: Chunk, hello: Hello, last: Detections) -> list[FrameNotes]:
+    """`last` are the objects of the frame before the chunk, which its first frames may hold."""
+    notes = []
+    for time_us, packed in zip(accumulate(chunk.time_steps_us), chunk.objects, strict=True):
+        last = replace(last, held=True) if packed is None else unpack_objects(packed, hello.labels)
+        notes.append(FrameNotes(chunk.first_frame + len(notes), time_us, last))
+    return notes
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredFrame:
+    notes: FrameNotes
+    layout: Layout
+    age: int  # 0 for a key frame
+    planes: tuple[MeasuredPlane, ...]
+
+
+class ChunkDecoder:
+    """Turns one recording's chunks, in order, back into measurements."""
+
+    def __init__(self, hello: Hello, operator: Operator) -> None:
+        self._hello, self._operator = hello, operator
+        self._follows: int | None = None  # the frame that can be decoded without a new key frame
+        self._detections = Detections()
+
+    def decode(self, chunk: Chunk) -> Iterator[MeasuredFrame]:
+        """Raises ProtocolError on a corrupt chunk, and on those from there to the next key frame."""
+        follows, self._follows = self._follows, None
+        if chunk.format is not None:
+            self._layout = Layout(chunk.format, self._operator, self._hello.schedule)
+            self._state, self._model = BlockState(self._layout), UpdateModel(self._layout)
+            self._age = 0
+        elif chunk.first_frame != follows:
+            raise ProtocolError("it builds on a chunk that is missing or damaged")
+        if self._age + len(chunk.objects) > self._hello.schedule.group:
+            raise ProtocolError("it runs past the place of the next key frame")
+
+        reader = SymbolReader(chunk.payload)
+        for notes in read_notes(chunk, self._hello, self._detections):
+            update = self._model.read(reader, key=self._age == 0)
+            self._state.apply(update)
+            self._detections = notes.detections
+            yield MeasuredFrame(notes, self._layout, self._age, self._state.planes(update))
+            self._age += 1
+        self._follows = chunk.first_frame + len(chunk.objects)

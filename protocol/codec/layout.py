@@ -1,0 +1,100 @@
+"""How a stream's frames are cut into blocks, and its measurements into bands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protocol.errors import SparsecamError
+from protocol.pictures import PictureFormat
+from protocol.sensing.operators import Operator
+
+MAX_GROUP = 60
+MAX_FIXED_GROUP = 10  # decoders hold a whole group of a fixed schedule in memory
+PAPER_KEY_COUNT = 204
+PAPER_OTHER_COUNTS = {16: 59, 25: 37, 50: 18, 100: 9}
+
+_BAND_EDGES = (
+    0, 1, 3, 6, 10, 15, 21, 28, 38, 50, 64, 82, 104, 130, 160, 196, 240, 292, 352, 424, 508, 604,
+    720, 860,
+)  # fmt: skip
+MAX_BANDS = len(_BAND_EDGES)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Measurements a block, in key frames and in the others; a key frame starts each group.
+
+    In an `adaptive` schedule the counts are ceilings, and each block sends what is worth its bits.
+    """
+
+    key_count: int
+    other_count: int
+    group: int
+    adaptive: bool
+
+    @classmethod
+    def by_change(cls, operator: Operator) -> Schedule:
+        count = operator.max_count if operator.nested else operator.block**2 // 3
+        return cls(count, count, MAX_GROUP, adaptive=True)
+
+    @classmethod
+    def at_paper_ratio(cls, ratio: int) -> Schedule:
+        return cls(PAPER_KEY_COUNT, PAPER_OTHER_COUNTS[ratio], MAX_FIXED_GROUP, adaptive=False)
+
+    @classmethod
+    def at_rate(cls, rate: float, operator: Operator) -> Schedule:
+        pixels = operator.block**2
+        count = int(rate * pixels)
+        if not 1 <= count <= operator.max_count:
+            raise SparsecamError(
+                f"--rate {rate:g} asks for {count} measurements a block; {operator.name} sensing "
+                f"takes 1 to {operator.max_count} of {pixels}"
+            )
+        return cls(count, count, 1, adaptive=False)
+
+    def count(self, key: bool) -> int:
+        return self.key_count if key else self.other_count
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All that both ends need to code a run of frames. Blocks are numbered through all planes."""
+
+    format: PictureFormat
+    operator: Operator
+    schedule: Schedule
+
+    def __post_init__(self) -> None:
+        schedule = self.schedule
+        longest = MAX_GROUP if schedule.adaptive else MAX_FIXED_GROUP
+        fewest = schedule.key_count if schedule.adaptive else 1
+        if not (
+            0 < fewest <= schedule.other_count <= schedule.key_count <= self.operator.max_count
+            and 0 < schedule.group <= longest
+        ):
+            raise SparsecamError(f"{self.operator.name} sensing cannot follow {schedule}")
+
+    @cached_property
+    def grids(self) -> tuple[tuple[int, int], ...]:
+        """Rows and columns of blocks in each plane. Edge pixels repeat to fill the last ones."""
+        block = self.operator.block
+        return tuple((-(-h // block), -(-w // block)) for h, w in self.format.plane_shapes)
+
+    @cached_property
+    def spans(self) -> tuple[slice, ...]:
+        """Each plane's block numbers."""
+        ends = np.cumsum([rows * columns for rows, columns in self.grids]).tolist()
+        return tuple(map(slice, [0, *ends], ends))
+
+    @property
+    def blocks(self) -> int:
+        return int(self.spans[-1].stop)
+
+    def band_edges(self, key: bool) -> NDArray[np.int64]:
+        """Band b holds the measurements from edge b up to edge b + 1."""
+        count = self.schedule.count(key)
+        return np.array([*(edge for edge in _BAND_EDGES if edge < count), count])

@@ -1,0 +1,198 @@
+"""The messages between edge and cloud, and their msgpack form. docs/protocol.md describes them.
+
+A recording is one run of one edge. Its messages are numbered: `Hello` is 0, the chunks follow, and
+`End` comes last. Each is acknowledged on its own once it is durable.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, ClassVar, Literal, get_args, get_origin, get_type_hints
+
+import msgpack
+import numpy as np
+
+from protocol.codec.layout import MAX_GROUP, Schedule
+from protocol.detections import Detections
+from protocol.errors import ProtocolError, SparsecamError
+from protocol.pictures import PictureFormat
+
+VERSION = 1
+MAX_MESSAGE_BYTES = 128 << 20  # an 8K frame of pure noise at the finest step fits
+MAX_NAME_LENGTH = 100
+MAX_LABELS = 4096
+MAX_OBJECTS = 1000
+RECORDING_ID_BYTES = 8
+
+_MAX_INTEGER = 1 << 56
+_OBJECT = np.dtype([("label", "<u2"), ("score", "<u2"), ("box", "<u2", 4)])
+_SCORE_UNITS = 65535
+_BOX_UNITS = 3  # a pixel; the widest picture still fits in 16 bits
+
+
+def check_name(name: str, what: str) -> None:
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable() and name == name.strip()):
+        raise ProtocolError(
+            f"a {what} must be 1 to {MAX_NAME_LENGTH} printable characters with no space at "
+            f"either end, not {name[:MAX_NAME_LENGTH]!r}"
+        )
+
+
+@dataclass(frozen=True)
+class Hello:
+    """Opens a recording. `operator` is left out until the cloud asks for it."""
+
+    version: int
+    recording: bytes
+    camera: str
+    started_us: int  # the edge's clock, since 1970
+    frame_interval_us: int
+    labels: tuple[str, ...]
+    schedule: Schedule
+    operator_digest: bytes
+    operator: bytes | None
+
+    number: ClassVar[int] = 0
+
+    def __post_init__(self) -> None:
+        check_name(self.camera, "camera name")
+        if len(self.labels) > MAX_LABELS:
+            raise ProtocolError(f"a detector may have {MAX_LABELS} classes at most")
+        for label in self.labels:
+            check_name(label, "class name")
+        if len(self.recording) != RECORDING_ID_BYTES or self.frame_interval_us == 0:
+            raise ProtocolError("a greeting needs a recording id and a frame interval")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive frames. It has a `format` if and only if the first of them is a key frame."""
+
+    recording: bytes
+    number: int
+    first_frame: int
+    format: PictureFormat | None
+    time_steps_us: tuple[int, ...]  # the first frame's time, then each one's distance from the last
+    objects: tuple[bytes | None, ...]  # None where a frame holds the objects of the one before
+    payload: bytes
+
+    def __post_init__(self) -> None:
+        if not (self.number > 0 and 0 < len(self.objects) == len(self.time_steps_us) <= MAX_GROUP):
+            raise ProtocolError(f"a chunk needs a number and 1 to {MAX_GROUP} whole frames")
+        if not all(self.time_steps_us[1:]) or sum(self.time_steps_us) >= _MAX_INTEGER:
+            raise ProtocolError("a chunk's frame times must rise")
+
+
+@dataclass(frozen=True)
+class End:
+    """Closes a recording. It is sent once every earlier message has been acknowledged."""
+
+    recording: bytes
+    number: int
+
+
+@dataclass(frozen=True)
+class Ack:
+    recording: bytes
+    number: int
+
+
+@dataclass(frozen=True)
+class NeedHello:
+    """The cloud lacks the recording or its operator, and wants the greeting in full."""
+
+    recording: bytes
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ping:
+    """The cloud echoes it after its answers to everything that it received before."""
+
+    count: int
+
+
+Numbered = Hello | Chunk | End
+Message = Numbered | Ack | NeedHello | Refusal | Ping
+_KINDS = (Hello, Chunk, End, Ack, NeedHello, Refusal, Ping)  # the place is the tag on the wire
+
+
+def _values(record: Any) -> list[Any]:
+    return [getattr(record, field.name) for field in fields(record)]
+
+
+def pack(message: Message) -> bytes:
+    return bytes(msgpack.packb([_KINDS.index(type(message)), *_values(message)], default=_values))
+
+
+@cache
+def _field_types(record: Any) -> tuple[Any, ...]:
+    hints = get_type_hints(record)
+    return tuple(hints[field.name] for field in fields(record))
+
+
+def _typed(kind: Any, value: Any) -> Any:
+    """`value` as an instance of the annotation `kind`. Integers are never negative."""
+    origin, options = get_origin(kind), get_args(kind)
+    if origin is UnionType:  # always X | None
+        return None if value is None else _typed(options[0], value)
+    if type(value) is tuple and (origin is tuple or is_dataclass(kind)):
+        parts = options if origin is tuple else _field_types(kind)
+        parts = parts[:1] * len(value) if parts[-1] is ... else parts
+        if len(parts) == len(value):
+            items = tuple(map(_typed, parts, value))
+            return items if origin is tuple else kind(*items)
+    elif (origin is Literal and value in options) or (
+        type(value) is kind and (kind is not int or 0 <= value < _MAX_INTEGER)
+    ):
+        return value
+    raise ProtocolError(f"expected {getattr(kind, '__name__', kind)}, got {type(value).__name__}")
+
+
+def unpack(data: bytes) -> Message:
+    try:
+        items = msgpack.unpackb(data, use_list=False, max_array_len=MAX_LABELS, max_map_len=0)
+    except ValueError as error:
+        raise ProtocolError("malformed message: not the msgpack of a sparsecam message") from error
+    match items:
+        case (0, int(version), *_) if version != VERSION:
+            raise ProtocolError(
+                f"the edge speaks protocol version {version} and this cloud version {VERSION}: "
+                "upgrade the older one"
+            )
+        case (int(tag), *values) if 0 <= tag < len(_KINDS):
+            try:
+                message: Message = _typed(_KINDS[tag], tuple(values))
+            except SparsecamError as error:
+                raise ProtocolError(f"malformed {_KINDS[tag].__name__}: {error}") from error
+            return message
+    raise ProtocolError("malformed message: no known tag")
+
+
+def pack_objects(detections: Detections, labels: tuple[str, ...]) -> bytes | None:
+    if detections.held:
+        return None
+    rows = np.empty(len(detections), _OBJECT)
+    rows["label"] = [labels.index(label) for label in detections.labels]
+    rows["score"] = np.rint(detections.scores * _SCORE_UNITS)
+    rows["box"] = np.rint(detections.boxes * _BOX_UNITS)
+    return rows.tobytes()
+
+
+def unpack_objects(data: bytes, labels: tuple[str, ...]) -> Detections:
+    if len(data) % _OBJECT.itemsize or len(data) > MAX_OBJECTS * _OBJECT.itemsize:
+        raise ProtocolError(f"malformed Chunk: a frame holds 0 to {MAX_OBJECTS} whole objects")
+    rows = np.frombuffer(data, _OBJECT)
+    if (rows["label"] >= len(labels)).any():
+        raise ProtocolError("malformed Chunk: an object's class is not in the greeting")
+    return Detections(
+        rows["box"] / np.float32(_BOX_UNITS),
+        rows["score"] / np.float32(_SCORE_UNITS),
+        tuple(labels[index] for index in rows["label"].tolist()),
+    )

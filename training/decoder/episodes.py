@@ -1,0 +1,117 @@
+"""Training episodes for the decoder: clips put through the real codec at a random setting."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from cloud.csvideonet.evidence import Evidence, gather_evidence
+from cloud.csvideonet.shapes import LEVELS_PER_UNIT
+from protocol.codec.layout import Layout, Schedule
+from protocol.codec.sampler import FIXED_STEP, Sampler
+from protocol.codec.state import MeasuredPlane
+from protocol.pictures import Picture, PictureFormat
+from protocol.sensing import shipped_bernoulli
+from protocol.sensing.operators import Ccn, Operator
+from training.decoder.footage import Clip, Footage
+
+SIDE = 96
+CUT_CHANCE = 0.04
+_SENSING_CHANCES = {"learned": 0.77, "ccn": 0.19, "bernoulli": 0.04}
+_STILL_RATES = (0.04, 0.1, 0.2, 0.25, 0.33, 0.33, 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """Frames from a key frame on. If `looks_ahead`, the last one is the next key frame."""
+
+    name: str
+    truth: Tensor  # (frames, N, 1, H, W)
+    evidence: list[Evidence]
+    looks_ahead: bool
+
+
+class Episodes:
+    def __init__(
+        self,
+        footage: Footage,
+        learned: Operator,
+        kernel: NDArray[np.float32],
+        device: torch.device,
+        seed: int,
+    ) -> None:
+        self._footage, self._learned, self._kernel = footage, learned, kernel
+        self._device = device
+        self._rng = np.random.default_rng(seed)
+
+    def _operator(self, block: int) -> Operator:
+        name = self._rng.choice(list(_SENSING_CHANCES), p=list(_SENSING_CHANCES.values()))
+        if name == "learned":
+            return self._learned
+        return Ccn.of(self._kernel, block) if name == "ccn" else shipped_bernoulli(block)
+
+    def stills(self, batch: int) -> Episode:
+        operator = self._operator(16)
+        if self._rng.random() < 0.3:
+            return self._episode("key", operator, Schedule.by_change(operator), batch, 1, 0.6)
+        schedule = Schedule.at_rate(self._rng.choice(_STILL_RATES), operator)
+        return self._episode("still", operator, schedule, batch, 1, 0.6)
+
+    def video(self, batch: int) -> Episode:
+        if self._rng.random() < 0.33:
+            operator = self._operator(16) if self._rng.random() < 0.5 else self._learned
+            return self._episode("adaptive", operator, Schedule.by_change(operator), batch, 9, 0.4)
+        schedule = Schedule.at_paper_ratio(self._rng.choice([16, 25, 25, 50, 50, 100, 100]))
+        if self._rng.random() < 0.1:
+            return self._episode("live", self._operator(32), schedule, batch, 8, 0.15)
+        return self._episode("fixed", self._operator(32), schedule, batch, schedule.group + 1, 0.15)
+
+    def _clip(self, frames: int, synthetic: float) -> Clip:
+        clip = self._footage.clip(self._rng, frames, SIDE, synthetic)
+        if frames > 1 and self._rng.random() < CUT_CHANCE:
+            cut = self._rng.integers(1, frames)
+            return np.concatenate([clip[:cut], self._clip(frames - int(cut), synthetic)])
+        return clip
+
+    def _measured(self, clip: Clip, layout: Layout) -> list[MeasuredPlane]:
+        sampler, schedule = Sampler(layout), layout.schedule
+        step = 14 * 2 ** self._rng.normal(0, 0.6) if schedule.adaptive else FIXED_STEP
+        planes = []
+        for index, luma in enumerate(clip):
+            picture = Picture(layout.format, (luma,))
+            update = sampler.sample(picture, key=index % schedule.group == 0, step=step)
+            planes.append(sampler.state.planes(update)[0])
+        return planes
+
+    def _episode(
+        self,
+        kind: str,
+        operator: Operator,
+        schedule: Schedule,
+        batch: int,
+        frames: int,
+        synthetic: float,
+    ) -> Episode:
+        layout = Layout(PictureFormat(SIDE, SIDE, gray=True), operator, schedule)
+        clips = [self._clip(frames, synthetic) for _ in range(batch)]
+        looks_ahead = frames > schedule.group
+        evidence = []
+        for index, planes in enumerate(zip(*(self._measured(c, layout) for c in clips), strict=True)):
+            age = index % schedule.group
+            evidence.append(
+                gather_evidence(
+                    planes,
+                    operator,
+                    adaptive=schedule.adaptive,
+                    age=age,
+                    next_key_in=schedule.group - age if looks_ahead and age else None,
+                    convert=lambda array: torch.from_numpy(array).to(self._device),
+                )
+            )
+        truth = torch.from_numpy(np.stack(clips, 1)[:, :, None]).to(self._device)
+        name = f"{kind}_{operator.name}"
+        return Episode(name, (truth - 128.0) / LEVELS_PER_UNIT, evidence, looks_ahead)

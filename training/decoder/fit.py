@@ -1,0 +1,72 @@
+"""The decoder's training loop."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from cloud.csvideonet.network import CsVideoNet, warp
+from cloud.csvideonet.recurrence import Recurrence
+from cloud.csvideonet.shapes import LEVELS_PER_UNIT
+from protocol.sensing.operators import Operator
+from training.decoder.episodes import Episode, Episodes
+from training.decoder.footage import Footage
+from training.optimizer import Optimizer
+from training.run import Run, best_device
+
+KEY_PRETRAINING_SHARE = 0.02  # the paper found that training the key CNN first is critical
+STILLS_EVERY = 4
+ERROR_FLOOR = 3.0  # mean squared; keeps flat crops from ruling the log
+
+
+def restore(recurrence: Recurrence, episode: Episode) -> Tensor:
+    first, *others = episode.evidence
+    carries = [recurrence.start(first)]
+    last = [recurrence.start(others.pop())] if episode.looks_ahead else []
+    guesses = recurrence.look_ahead(last[0], others) if last else [None] * len(others)
+    for evidence, ahead in zip(others, guesses, strict=True):
+        carries.append(recurrence.advance(carries[-1], evidence, ahead))
+    return torch.stack([carry.picture for carry in carries + last])
+
+
+def _error_db(pictures: Tensor, truth: Tensor) -> Tensor:
+    squared = (pictures - truth).square().mean((2, 3, 4)) * LEVELS_PER_UNIT**2
+    return 10 * (squared + ERROR_FLOOR).log10().mean()
+
+
+def fit(
+    model: CsVideoNet,
+    footage: Footage,
+    learned: Operator,
+    kernel: NDArray[np.float32],
+    folder: Path,
+    minutes: float,
+    *,
+    fresh: bool,
+) -> CsVideoNet:
+    """Trains `model` and returns it on the CPU. One that is not `fresh` is fine-tuned gently."""
+    device = best_device()
+    batch = 4 if device.type == "cpu" else 32
+    model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    rate = 2e-3 if fresh else 4e-4
+    filters = model.motion.filters.weight
+    rest = [parameter for parameter in model.parameters() if parameter is not filters]
+    optimizer = Optimizer({rate: rest, rate / 20: [filters]}, decay=0.02, hold=0.3)
+    run = Run(folder, minutes, {"model": model, "optimizer": optimizer})
+    episodes = Episodes(footage, learned, kernel, device, seed=run.step)
+    zeros = partial(torch.zeros, device=device)
+    recurrence = Recurrence(model.key, model.motion, model.synthesis, warp, zeros)
+
+    for progress in run.steps():
+        stills = run.step % STILLS_EVERY == 0 or (fresh and progress < KEY_PRETRAINING_SHARE)
+        episode = episodes.stills(2 * batch) if stills else episodes.video(batch)
+        loss = _error_db(restore(recurrence, episode), episode.truth)
+        optimizer.descend(loss, run.step, progress, max_norm=5.0)
+        linear = torch.stack([evidence.linear for evidence in episode.evidence])
+        run.note(**{f"{episode.name}_gain_db": (_error_db(linear, episode.truth) - loss).item()})
+    return model.cpu().eval()
