@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from types import UnionType
-from typing import Any, ClassVar, Literal, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgpack
 import numpy as np
@@ -120,6 +120,7 @@ class Ping:
 
 Numbered = Hello | Chunk | End
 Message = Numbered | Ack | NeedHello | Refusal | Ping
+M = TypeVar("M", Hello, Chunk)
 _KINDS = (Hello, Chunk, End, Ack, NeedHello, Refusal, Ping)  # the place is the tag on the wire
 
 
@@ -173,6 +174,13 @@ def unpack(data: bytes) -> Message:
                 raise ProtocolError(f"malformed {_KINDS[tag].__name__}: {error}") from error
             return message
     raise ProtocolError("malformed message: no known tag")
+
+
+def unpack_as(kind: type[M], data: bytes) -> M:
+    message = unpack(data)
+    if not isinstance(message, kind):
+        raise ProtocolError(f"expected {kind.__name__}, got {type(message).__name__}")
+    return message
 
 
 def pack_objects(detections: Detections, labels: tuple[str, ...]) -> bytes | None:

@@ -6,7 +6,7 @@ and NumPy arrays.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cloud.csvideonet.evidence import Evidence
@@ -43,7 +43,16 @@ class Recurrence:
         momentum = self._blank(picture, MOMENTUM, CUE_CELL)
         return Carry(picture, momentum, self._blank(picture, MEMORY, MEMORY_CELL))
 
-    def look_ahead(self, next_key: Carry, frames: Sequence[Evidence]) -> list[Array]:
+    def follow(
+        self, carry: Carry, frames: Sequence[Evidence], next_key: Carry | None
+    ) -> Iterator[Carry]:
+        """Restores consecutive non-key frames, with the help of the key frame after them if any."""
+        guesses = self._look_ahead(next_key, frames) if next_key else [None] * len(frames)
+        for evidence, ahead in zip(frames, guesses, strict=True):
+            carry = self._advance(carry, evidence, ahead)
+            yield carry
+
+    def _look_ahead(self, next_key: Carry, frames: Sequence[Evidence]) -> list[Array]:
         """The next key frame, warped back onto each of the `frames` that lead up to it.
 
         The flow grows frame by frame and the key frame is sampled afresh, so blur does not add up.
@@ -54,13 +63,14 @@ class Recurrence:
         for evidence in reversed(frames):
             for _ in range(FLOW_STEPS):
                 residual = evidence.residual(guess)
-                flow, momentum = self.motion(guess, residual, residual, flow, momentum, evidence.cues)
+                flow, momentum = self.motion(
+                    guess, residual, residual, flow, momentum, evidence.cues
+                )
                 guess = self.warp(reference, flow)
             guesses.append(guess)
         return guesses[::-1]
 
-    def advance(self, carry: Carry, evidence: Evidence, ahead: Array | None = None) -> Carry:
-        """Restores a non-key frame from the one before and, if there is one, a look ahead."""
+    def _advance(self, carry: Carry, evidence: Evidence, ahead: Array | None) -> Carry:
         if ahead is None:
             rival, rival_residual = evidence.linear, self.zeros(evidence.shape)
         else:
@@ -68,7 +78,9 @@ class Recurrence:
         guess, flow, momentum = carry.picture, self._blank(rival, 2, CUE_CELL), carry.momentum
         for _ in range(FLOW_STEPS):
             residual = evidence.residual(guess)
-            flow, momentum = self.motion(guess, residual, rival - guess, flow, momentum, evidence.cues)
+            flow, momentum = self.motion(
+                guess, residual, rival - guess, flow, momentum, evidence.cues
+            )
             guess = self.warp(carry.picture, flow)
         picture, memory = self.synthesis(
             *evidence.fitted(guess), rival, rival_residual, carry.memory, evidence.cues

@@ -22,6 +22,12 @@ def write_errors(path: Path) -> Iterator[None]:
         raise SparsecamError(f"cannot write {path}: {error.strerror}") from error
 
 
+def remove_leftovers(folder: Path) -> None:
+    """Deletes the staged files of killed writers. No writer may be at work in `folder`."""
+    for path in folder.glob(".sparsecam-*.part"):
+        path.unlink()
+
+
 class StagedFile:
     """A hidden, empty file beside `path` that takes its place on `commit`."""
 

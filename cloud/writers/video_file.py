@@ -42,8 +42,11 @@ class VideoFileWriter(ABC):
         return self
 
     def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
+        self.close(keep=error_type is None)
+
+    def close(self, *, keep: bool = True) -> None:
         try:
-            if error_type is None and self._frames_written and not self._broken:
+            if keep and self._frames_written and not self._broken:
                 with write_errors(self.path):
                     self._finish()
                     self._resources.close()

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 STRIDES = (8, 16, 32)
+MAX_LOG_DISTANCE = 5.0  # in strides, from a cell to a side of its box
 LEVELS_PER_UNIT = 64  # the network reads (pixel - 128) / 64, so its zero padding is mid-grey
 
 

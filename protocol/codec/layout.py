@@ -56,6 +56,13 @@ class Schedule:
             )
         return cls(count, count, 1, adaptive=False)
 
+    def check(self, operator: Operator) -> None:
+        longest = MAX_GROUP if self.adaptive else MAX_FIXED_GROUP
+        fewest = self.key_count if self.adaptive else 1
+        counts_fit = 0 < fewest <= self.other_count <= self.key_count <= operator.max_count
+        if not counts_fit or not 0 < self.group <= longest:
+            raise SparsecamError(f"{operator.name} sensing cannot follow {self}")
+
     def count(self, key: bool) -> int:
         return self.key_count if key else self.other_count
 
@@ -67,16 +74,6 @@ class Layout:
     format: PictureFormat
     operator: Operator
     schedule: Schedule
-
-    def __post_init__(self) -> None:
-        schedule = self.schedule
-        longest = MAX_GROUP if schedule.adaptive else MAX_FIXED_GROUP
-        fewest = schedule.key_count if schedule.adaptive else 1
-        if not (
-            0 < fewest <= schedule.other_count <= schedule.key_count <= self.operator.max_count
-            and 0 < schedule.group <= longest
-        ):
-            raise SparsecamError(f"{self.operator.name} sensing cannot follow {schedule}")
 
     @cached_property
     def grids(self) -> tuple[tuple[int, int], ...]:

@@ -31,7 +31,9 @@ _SETS = 4
 def _prior(mean_64ths: int, weight: int) -> list[int]:
     """Counts worth `weight` symbols, for sizes that fall off as a power law around that mean."""
     scale = 3 * mean_64ths
-    beyond = [weight * COUNTS_PER_SYMBOL * scale**3 // (scale + 64 * f) ** 3 for f in _FLOORS.tolist()]
+    beyond = [
+        weight * COUNTS_PER_SYMBOL * scale**3 // (scale + 64 * f) ** 3 for f in _FLOORS.tolist()
+    ]
     return [max(1, more - fewer) for more, fewer in pairwise(beyond)]
 
 

@@ -45,7 +45,9 @@ class Sampler:
         blocks = self._take_changed(picture, step, everything=key or not adaptive)
         pixels = self._sensed[blocks].astype(np.float32)
         pixels -= 128
-        measured = np.ascontiguousarray(layout.operator.at(layout.schedule.count(key)).sense(pixels))
+        measured = np.ascontiguousarray(
+            layout.operator.at(layout.schedule.count(key)).sense(pixels)
+        )
         modes = self._focused(focus if adaptive else None)[blocks]
         if key:
             self.state.units[:] = 0
@@ -57,7 +59,13 @@ class Sampler:
             units = round(wanted * RETRY_STEP_SHARE**retry * UNITS_PER_LEVEL)
             units = min(max(units, 1), MAX_STEP_UNITS)
             levels, bands, restarts, self._errors[blocks] = quantise(
-                measured, self.state.units, blocks, block_steps(units, modes), edges, adaptive, nested
+                measured,
+                self.state.units,
+                blocks,
+                block_steps(units, modes),
+                edges,
+                adaptive,
+                nested,
             )
             # Only an orthonormal operator's measurement error is the picture's error.
             if not (adaptive and nested) or (self._errors + self._drift)[luma].sum() <= ceiling:

@@ -87,7 +87,9 @@ class UpdateModel:
         """Black squares first, so that the white ones know this frame's neighbours."""
         for colour, blocks in enumerate(self._colours):
             own = _OWN_CLASSES.searchsorted(self._bands[blocks], "right")
-            around = _AROUND_CLASSES.searchsorted(self._bands[self._around[:, blocks]].sum(0), "right")
+            around = _AROUND_CLASSES.searchsorted(
+                self._bands[self._around[:, blocks]].sum(0), "right"
+            )
             contexts = (around * (len(_OWN_CLASSES) + 1) + own) * 2 + colour
             symbols = bands[blocks].astype(np.int32)
             coder.code(self._band_tables[int(key)], contexts.astype(np.uint8), symbols)

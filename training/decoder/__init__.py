@@ -1,0 +1,1 @@
+"""Trains the learned operator and CSVideoNet."""

@@ -100,7 +100,9 @@ class Episodes:
         clips = [self._clip(frames, synthetic) for _ in range(batch)]
         looks_ahead = frames > schedule.group
         evidence = []
-        for index, planes in enumerate(zip(*(self._measured(c, layout) for c in clips), strict=True)):
+        for index, planes in enumerate(
+            zip(*(self._measured(c, layout) for c in clips), strict=True)
+        ):
             age = index % schedule.group
             evidence.append(
                 gather_evidence(

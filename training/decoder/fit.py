@@ -26,12 +26,10 @@ ERROR_FLOOR = 3.0  # mean squared; keeps flat crops from ruling the log
 
 def restore(recurrence: Recurrence, episode: Episode) -> Tensor:
     first, *others = episode.evidence
-    carries = [recurrence.start(first)]
-    last = [recurrence.start(others.pop())] if episode.looks_ahead else []
-    guesses = recurrence.look_ahead(last[0], others) if last else [None] * len(others)
-    for evidence, ahead in zip(others, guesses, strict=True):
-        carries.append(recurrence.advance(carries[-1], evidence, ahead))
-    return torch.stack([carry.picture for carry in carries + last])
+    key = recurrence.start(first)
+    next_key = recurrence.start(others.pop()) if episode.looks_ahead else None
+    carries = [key, *recurrence.follow(key, others, next_key), next_key]
+    return torch.stack([carry.picture for carry in carries if carry is not None])
 
 
 def _error_db(pictures: Tensor, truth: Tensor) -> Tensor:

@@ -37,7 +37,9 @@ def _read_video(path: Path, max_bytes: int) -> list[Clip]:
         frames = (frame.picture.planes[0].copy() for frame in source)
         first = next(frames)
         count = min(MAX_FRAMES_A_CLIP, max(MIN_FRAMES, max_bytes // first.size))
-        clips = [np.stack([first, *(f for f in islice(frames, count - 1) if f.shape == first.shape)])]
+        clips = [
+            np.stack([first, *(f for f in islice(frames, count - 1) if f.shape == first.shape)])
+        ]
     while min(clips[-1].shape[1:]) >= 3 * MIN_SIDE:
         clips.append(_halved(clips[-1]))
     return [clip for clip in clips if len(clip) >= MIN_FRAMES and min(clip.shape[1:]) >= MIN_SIDE]
@@ -99,7 +101,9 @@ class Footage:
         clip = _moving_view(self._still(rng), rng, frames, side, pace=rng.choice([0, 0.4, 1.5]))
         if frames > 1 and rng.random() < 0.7:
             texture = self._still(rng)
-            outline = cv2.resize(rng.random((6, 6), np.float32), (96, 96), None, 0, 0, cv2.INTER_CUBIC)
+            outline = cv2.resize(
+                rng.random((6, 6), np.float32), (96, 96), None, 0, 0, cv2.INTER_CUBIC
+            )
             shape = cv2.resize(outline, texture.shape[::-1]) > 0.6
             layers = _moving_view(np.dstack([texture, shape]), rng, frames, side, pace=1.5)
             clip += layers[..., 1].clip(0, 1) * (layers[..., 0] - clip)

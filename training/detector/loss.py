@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from edge.ccn_yolo.geometry import MAX_LOG_DISTANCE
+
 CELLS_PER_OBJECT = 10
 BOX_WEIGHT = 2.0
-MAX_LOG_DISTANCE = 5.0
 
 
 def _area(boxes: Tensor) -> Tensor:

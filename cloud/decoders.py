@@ -1,0 +1,97 @@
+"""Opens the decoder that the options name. Its engines serve any number of streams."""
+
+from __future__ import annotations
+
+import os
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cloud.blockwise import Blocks, BlockwiseTrack, recover_linearly
+from cloud.csvideonet.model import SHIPPED_WEIGHTS, Model
+from cloud.csvideonet.track import NetworkTrack
+from cloud.omp import BlockRecovery
+from cloud.options import DecoderName, DecoderOptions
+from cloud.tracks import Track
+from protocol.codec.layout import Layout
+from protocol.sensing.operators import Operator
+from trt_engines import Backend
+
+MAX_OPEN_RECOVERIES = 16
+
+
+class Decoder:
+    """The linear decoder, which the others refine. Belongs to the thread that made it."""
+
+    @property
+    def backend_name(self) -> str:
+        return "numpy"
+
+    def track(self, layout: Layout, plane: int) -> Track[Any]:
+        return BlockwiseTrack(layout, recover_linearly)
+
+    def close(self) -> None:
+        pass
+
+
+class NetworkDecoder(Decoder):
+    """CSVideoNet restores luma. Chroma has little detail to restore, and takes the linear path."""
+
+    def __init__(self, options: DecoderOptions, backend: Backend) -> None:
+        self._model = Model(options.weights or SHIPPED_WEIGHTS, backend)
+
+    @property
+    def backend_name(self) -> str:
+        return self._model.backend.value
+
+    def track(self, layout: Layout, plane: int) -> Track[Any]:
+        return (
+            super().track(layout, plane) if plane else NetworkTrack(layout, self._model.recurrence)
+        )
+
+    def close(self) -> None:
+        self._model.close()
+
+
+class OmpDecoder(Decoder):
+    def __init__(self, options: DecoderOptions, backend: Backend) -> None:
+        self._textbook, self._backend = options.textbook_omp, backend
+        self._recoveries: dict[tuple[Operator, int], BlockRecovery] = {}
+        self._resources = ExitStack()
+        self._backend_name = "none yet"
+
+    @property
+    def backend_name(self) -> str:
+        return self._backend_name
+
+    def track(self, layout: Layout, plane: int) -> Track[Any]:
+        return BlockwiseTrack(layout, self._recover)
+
+    def _recover(self, operator: Operator, measurements: NDArray[np.float32]) -> Blocks:
+        count = measurements.shape[1]
+        if (operator, count) not in self._recoveries:
+            if len(self._recoveries) == MAX_OPEN_RECOVERIES:
+                self.close()
+            recovery = BlockRecovery(
+                operator.matrix(count),
+                textbook=self._textbook,
+                noise_variance=operator.gain**2,
+                backend=self._backend,
+                threads=os.cpu_count() or 1,
+            )
+            self._recoveries[operator, count] = self._resources.enter_context(recovery)
+            self._backend_name = recovery.backend_name
+        pixels = self._recoveries[operator, count](measurements)
+        return pixels.reshape(-1, operator.block, operator.block)
+
+    def close(self) -> None:
+        self._resources.close()
+        self._recoveries.clear()
+
+
+def open_decoder(options: DecoderOptions, backend: Backend) -> Decoder:
+    if options.decoder == DecoderName.csvideonet:
+        return NetworkDecoder(options, backend)
+    return OmpDecoder(options, backend) if options.decoder == DecoderName.omp else Decoder()

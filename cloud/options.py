@@ -1,0 +1,28 @@
+"""How a cloud reconstructs. Each field is also a command-line option, so this file stays light."""
+
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class DecoderName(str, Enum):
+    csvideonet = "csvideonet"
+    omp = "omp"
+    linear = "linear"
+    none = "none"
+
+
+@dataclass(frozen=True)
+class DecoderOptions:
+    decoder: Annotated[DecoderName, Option(help="What reconstructs; none only stores.")] = (
+        DecoderName.csvideonet
+    )
+    weights: Annotated[
+        Path | None, Option(metavar="DIR", help="CSVideoNet weights from `train decoder`.")
+    ] = None
+    textbook_omp: Annotated[
+        bool, Option("--textbook-omp", help="Plain OMP on wavelets, as in the CCN paper.")
+    ] = False

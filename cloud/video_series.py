@@ -1,0 +1,61 @@
+"""Each recording's video, as a series of MP4 files in the store."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from types import TracebackType
+
+from cloud.store import Recording
+from cloud.store.videos import VideoIndex
+from cloud.writers import Mp4Writer
+from cloud.writers.files import remove_leftovers
+from protocol.pictures import Frame
+
+
+@dataclass
+class _OpenVideo:
+    recording: Recording
+    writer: Mp4Writer
+    first_frame: int
+    first_time_us: int
+    end_frame: int
+
+
+class VideoSeries:
+    """An MP4 is listed only once it is whole, so a restart carries on from the last listed frame."""
+
+    def __init__(self, index: VideoIndex, seconds_each: float) -> None:
+        self._index, self._longest_us = index, seconds_each * 1e6
+        self._open: dict[int, _OpenVideo] = {}
+        index.folder.mkdir(exist_ok=True)
+        remove_leftovers(index.folder)
+
+    def write(self, recording: Recording, number: int, frame: Frame) -> None:
+        video = self._open.get(recording.id)
+        if video is None or frame.time_us - video.first_time_us >= self._longest_us:
+            self.close(recording)
+            writer = Mp4Writer(
+                self._index.path(recording, number), recording.hello.frame_interval_us
+            )
+            video = _OpenVideo(recording, writer, number, frame.time_us, number)
+            self._open[recording.id] = video
+        video.writer.write(frame)
+        video.end_frame = number + 1
+
+    def close(self, recording: Recording) -> None:
+        if video := self._open.pop(recording.id, None):
+            video.writer.close()
+            self._index.add(recording, video.first_frame, video.end_frame)
+
+    def __enter__(self) -> VideoSeries:
+        return self
+
+    def __exit__(
+        self, error: type[BaseException] | None, *_: BaseException | TracebackType | None
+    ) -> None:
+        try:
+            for video in list(self._open.values()) if error is None else ():
+                self.close(video.recording)
+        finally:
+            for video in self._open.values():
+                video.writer.close(keep=False)

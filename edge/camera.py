@@ -1,0 +1,46 @@
+"""An edge at work: it records into the spool and empties the spool into the link."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+from edge.capture import Capture
+from edge.spool import Spool
+from edge.uplink import Uplink
+
+log = logging.getLogger(__name__)
+
+LAST_DELIVERY_S = 1.0  # after a stop; what is left then goes out at the next start
+
+
+def operate(
+    capture: Capture,
+    spool: Spool,
+    uplink: Uplink,
+    stop: Event,
+    on_turn: Callable[[], None] = lambda: None,
+) -> bool:
+    """Returns True once the cloud has acknowledged everything, or False if `stop` came first."""
+    halt = Event()
+    with ThreadPoolExecutor(1) as pool:
+        recording = pool.submit(capture.record, spool, halt)
+        try:
+            while not recording.done() or (spool.recordings() and not recording.exception()):
+                if stop.is_set():
+                    break
+                uplink.pump()
+                on_turn()
+        finally:
+            halt.set()
+
+    deadline_s = time.monotonic() + LAST_DELIVERY_S
+    while spool.recordings() and time.monotonic() < deadline_s:
+        uplink.pump()
+    recording.result()
+    if spool.recordings():
+        log.warning("undelivered chunks stay in %s for the next start", spool.path.parent)
+    return not spool.recordings()

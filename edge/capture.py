@@ -1,0 +1,96 @@
+"""One recording: source, detector and encoder, each on its own thread, into the spool."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Generator, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from threading import Event
+
+from edge.ccn_yolo.detector import Detector
+from edge.ccn_yolo.model import NO_DETECTOR, model_path, read_notes
+from edge.options import EdgeOptions
+from edge.rate import plan_rate
+from edge.sources import Source
+from edge.spool import Spool
+from protocol.chunks import ChunkEncoder
+from protocol.detections import Detections
+from protocol.pictures import Frame
+from protocol.stages import in_background
+from trt_engines import Backend
+
+
+@dataclass
+class Tally:
+    """What has been captured so far. `pixels` and `measurements` count every plane."""
+
+    frames: int = 0
+    pixels: int = 0
+    luma_pixels: int = 0
+    measurements: int = 0
+    objects: Counter[str] = field(default_factory=Counter)
+    detector_backend: str | None = None
+
+
+class Capture:
+    """Checks the options on creation, so that a mistake shows before anything is written."""
+
+    def __init__(self, source: Source, options: EdgeOptions, backend: Backend) -> None:
+        self.tally = Tally()
+        self._source, self._options, self._backend = source, options, backend
+        self._plan = plan_rate(options)
+        self._model = None if options.detector == NO_DETECTOR else model_path(options.detector)
+        labels = tuple(read_notes(self._model).labels) if self._model else ()
+        self.hello = self._plan.hello(options.camera, source.frame_interval_us, labels)
+
+    def record(self, spool: Spool, stop: Event) -> None:
+        """Runs until the source ends or `stop` is set. What was captured is kept on any error."""
+        encoder, tally = ChunkEncoder(self.hello, self._plan.operator), self.tally
+        with (
+            in_background(self._paced(stop), depth=2) as frames,
+            in_background(self._detected(frames), depth=2) as detected,
+            ExitStack() as ending,
+        ):
+            for frame, detections in detected:
+                if not tally.frames:
+                    spool.begin(self.hello)
+                    ending.callback(self._end, encoder, spool)
+                for chunk in encoder.add(frame, detections, self._plan.step):
+                    spool.add(chunk)
+                form = frame.picture.format
+                tally.pixels += form.samples
+                tally.luma_pixels += form.width * form.height
+                tally.objects.update(() if detections.held else detections.labels)
+                tally.frames, tally.measurements = encoder.frames, encoder.measurements
+
+    def _end(self, encoder: ChunkEncoder, spool: Spool) -> None:
+        for chunk in encoder.flush():
+            spool.add(chunk)
+        spool.end(self.hello)
+
+    def _paced(self, stop: Event) -> Generator[Frame, None, None]:
+        started_s = time.monotonic()
+        for frame in islice(self._source, self._options.limit):
+            due_s = 0 if self._options.fast else started_s + frame.time_us / 1e6
+            if stop.wait(max(0, due_s - time.monotonic())):
+                return
+            yield frame
+
+    def _detected(self, frames: Iterable[Frame]) -> Generator[tuple[Frame, Detections], None, None]:
+        if self._model is None:
+            yield from ((frame, Detections()) for frame in frames)
+            return
+        with Detector(self._model, self._options.confidence, self._backend) as detector:
+            held, held_format = Detections(), None
+            for index, frame in enumerate(frames):
+                # Boxes from a picture of another size would point at nothing.
+                if index % self._options.detect_every and frame.picture.format == held_format:
+                    yield frame, held
+                    continue
+                found = detector(frame.picture)
+                held, held_format = replace(found, held=True), frame.picture.format
+                self.tally.detector_backend = detector.runner.backend.value
+                yield frame, found

@@ -1,0 +1,60 @@
+"""The options of an edge. Each field is also a command-line option, so this file stays light."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Annotated
+
+from typer import Option
+
+from protocol.errors import SparsecamError
+
+DEFAULT_QUALITY = 50
+PAPER_RATIOS = (16, 25, 50, 100)
+
+
+class Sensing(str, Enum):
+    learned = "learned"
+    ccn = "ccn"
+    bernoulli = "bernoulli"
+
+
+@dataclass(frozen=True)
+class EdgeOptions:
+    camera: Annotated[str, Option(metavar="NAME", help="The camera's name in the store.")] = (
+        "camera"
+    )
+    quality: Annotated[
+        int | None,
+        Option(min=1, max=100, help=f"Send what changed. The default mode, at {DEFAULT_QUALITY}."),
+    ] = None
+    cr: Annotated[
+        int | None, Option(metavar="16|25|50|100", help="The CSVideoNet paper's fixed schedule.")
+    ] = None
+    rate: Annotated[
+        float | None, Option(help="The CCN paper's schedule: measurements a pixel, in every frame.")
+    ] = None
+    sensing: Annotated[Sensing, Option(help="The sensing operator.")] = Sensing.learned
+    operator: Annotated[
+        str | None, Option(metavar="PATH", help="A learned operator from `train decoder`.")
+    ] = None
+    gray: Annotated[bool, Option("--gray", help="Send luma only.")] = False
+    fast: Annotated[bool, Option("--fast", help="Do not pace a file at its frame rate.")] = False
+    limit: Annotated[int | None, Option(min=1, help="Stop after this many frames.")] = None
+    detector: Annotated[
+        str | None,
+        Option(metavar="PATH|none", help="A model from `train detector`, or none. [default: ours]"),
+    ] = None
+    detect_every: Annotated[int, Option(min=1, help="Detect on every Nth frame.")] = 1
+    confidence: Annotated[float, Option(help="The lowest score that is reported.")] = 0.35
+
+    def __post_init__(self) -> None:
+        if [self.quality, self.cr, self.rate].count(None) < 2:
+            raise SparsecamError("--quality, --cr and --rate are three modes: give one at most")
+        if self.cr not in (None, *PAPER_RATIOS):
+            raise SparsecamError(f"--cr must be one of {PAPER_RATIOS}, not {self.cr}")
+        if self.rate is not None and not 0 < self.rate <= 1:
+            raise SparsecamError(f"--rate must be above 0 and at most 1, not {self.rate}")
+        if not 0 <= self.confidence <= 1:
+            raise SparsecamError(f"--confidence must be from 0 to 1, not {self.confidence}")
+        if self.operator is not None and self.sensing != Sensing.learned:
+            raise SparsecamError("--operator goes with --sensing learned")

@@ -1,0 +1,58 @@
+"""Rate control: from the options to an operator, a schedule and a quantiser step."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from edge.ccn_yolo.model import model_path, read_sensing_kernel
+from edge.options import DEFAULT_QUALITY, EdgeOptions, Sensing
+from protocol.codec.layout import Schedule
+from protocol.codec.sampler import FIXED_STEP
+from protocol.messages import RECORDING_ID_BYTES, VERSION, Hello
+from protocol.sensing import LEARNED_FILE, read_operator, shipped_bernoulli
+from protocol.sensing.operators import Ccn, Operator
+
+QUALITY_POINTS_PER_HALVING = 13  # of the step, which is one 8-bit level at quality 100
+
+
+@dataclass(frozen=True)
+class RatePlan:
+    operator: Operator
+    schedule: Schedule
+    step: float
+
+    def hello(self, camera: str, frame_interval_us: int, labels: tuple[str, ...]) -> Hello:
+        """The greeting of a new recording that starts now."""
+        return Hello(
+            VERSION,
+            secrets.token_bytes(RECORDING_ID_BYTES),
+            camera,
+            time.time_ns() // 1000,
+            frame_interval_us,
+            labels,
+            self.schedule,
+            self.operator.digest,
+            self.operator.to_bytes(),
+        )
+
+
+def _operator(options: EdgeOptions) -> Operator:
+    if options.sensing == Sensing.learned:
+        return read_operator(Path(options.operator or LEARNED_FILE))
+    block = 32 if options.cr else 16  # each paper's own size
+    if options.sensing == Sensing.ccn:
+        return Ccn.of(read_sensing_kernel(model_path(options.detector)), block)
+    return shipped_bernoulli(block)
+
+
+def plan_rate(options: EdgeOptions) -> RatePlan:
+    operator = _operator(options)
+    if options.cr is not None:
+        return RatePlan(operator, Schedule.at_paper_ratio(options.cr), FIXED_STEP)
+    if options.rate is not None:
+        return RatePlan(operator, Schedule.at_rate(options.rate, operator), FIXED_STEP)
+    step = 2 ** ((100 - (options.quality or DEFAULT_QUALITY)) / QUALITY_POINTS_PER_HALVING)
+    return RatePlan(operator, Schedule.by_change(operator), step)

@@ -1,0 +1,152 @@
+"""`run`, `edge`, `cloud` and `export`."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from cloud.options import DecoderName, DecoderOptions
+from edge.options import EdgeOptions
+from protocol.errors import SparsecamError
+from sparsecam.commands.entry import INTERRUPTED, BackendOption, option_groups, stop_on_signal
+from trt_engines.backend import Backend
+
+log = logging.getLogger(__name__)
+
+DEFAULT_ADDRESS = "tcp://127.0.0.1:5555"
+VIDEO_SECONDS = 60.0
+
+Store = Annotated[Path, Option(metavar="DIR", help="The folder that holds the recordings.")]
+_SOURCE_HELP = "A video file, an image or a folder of images."
+_BOXES_HELP = "Draw the detections on the video."
+
+
+@option_groups
+def run(
+    *,
+    source: Annotated[str | None, Argument(help=f"{_SOURCE_HELP} [default: the demo clip]")] = None,
+    store: Store,
+    boxes: Annotated[bool, Option(help=_BOXES_HELP)] = True,
+    as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
+    backend: BackendOption = Backend.auto,
+    sending: EdgeOptions,
+    decoding: DecoderOptions,
+) -> None:
+    """Run an edge and a cloud on this machine, and print a summary."""
+    stop = stop_on_signal()
+    from sparsecam.local import DEMO_CLIP, run_locally
+    from sparsecam.local_cloud import LocalJob
+
+    job = LocalJob(
+        str(DEMO_CLIP) if source is None else source, store, sending, decoding, backend, boxes
+    )
+    summary = run_locally(job, stop)
+    if summary is None:
+        raise Exit(INTERRUPTED)
+    print(json.dumps(summary.as_json()) if as_json else summary.as_text())
+
+
+@option_groups
+def edge(
+    *,
+    source: Annotated[str, Option(help=_SOURCE_HELP)],
+    connect: Annotated[str, Option(metavar="tcp://H:P", help="The cloud.")] = DEFAULT_ADDRESS,
+    spool: Annotated[Path, Option(metavar="DIR", help="Where undelivered chunks wait.")] = Path(
+        "spool"
+    ),
+    keys: Annotated[Path | None, Option(metavar="FILE", help="This camera's key file.")] = None,
+    backend: BackendOption = Backend.auto,
+    sending: EdgeOptions,
+) -> None:
+    """Detect, measure and send one camera. Ends once the cloud has acknowledged everything."""
+    stop = stop_on_signal()
+    from edge.camera import operate
+    from edge.capture import Capture
+    from edge.sources import open_source
+    from edge.spool import Spool
+    from edge.uplink import Uplink
+    from protocol.link import Keys, edge_socket
+
+    with (
+        edge_socket(connect, Keys.read(keys, of_cloud=False) if keys else None) as socket,
+        open_source(source, gray=sending.gray) as frames,
+    ):
+        capture = Capture(frames, sending, backend)
+        with Spool(spool, sending.camera) as waiting:
+            uplink = Uplink(socket, waiting)
+            if not operate(capture, waiting, uplink, stop) or stop.is_set():
+                raise Exit(INTERRUPTED)
+    log.info("delivered %d frames in %d bytes", capture.tally.frames, uplink.bytes_sent)
+
+
+@option_groups
+def cloud(
+    *,
+    store: Store,
+    bind: Annotated[
+        str, Option(metavar="tcp://H:P", help="Where edges connect.")
+    ] = DEFAULT_ADDRESS,
+    keys: Annotated[Path | None, Option(metavar="FILE", help="The cloud's key file.")] = None,
+    http: Annotated[str, Option(metavar="off", help="There is no HTTP server yet.")] = "off",
+    boxes: Annotated[bool, Option(help=_BOXES_HELP)] = False,
+    backend: BackendOption = Backend.auto,
+    decoding: DecoderOptions,
+) -> None:
+    """Receive, store and reconstruct any number of cameras, until stopped."""
+    stop = stop_on_signal()
+    if http != "off":
+        raise SparsecamError("this version has no HTTP server: use --http off")
+    from cloud.decoders import open_decoder
+    from cloud.renderer import Observer, Renderer
+    from cloud.service import serve
+
+    open_decoder(decoding, backend).close()  # wrong weights or a wrong back end fail at once
+    renderer = Renderer(decoding, backend, Observer(), boxes=boxes, video_seconds=VIDEO_SECONDS)
+    serve(
+        bind,
+        store,
+        None if decoding.decoder == DecoderName.none else renderer,
+        stop,
+        keys=keys,
+        on_listening=lambda address: log.info("listening on %s", address),
+    )
+
+
+@option_groups
+def export(
+    *,
+    store: Store,
+    camera: Annotated[
+        str | None, Option(metavar="NAME", help="Needed if there are several.")
+    ] = None,
+    recording: Annotated[
+        int | None, Option(min=1, help="Only the camera's Nth recording. [default: all, in order]")
+    ] = None,
+    video: Annotated[Path | None, Option(metavar="F.mp4|F.y4m", help="Write a video.")] = None,
+    frames: Annotated[Path | None, Option(metavar="DIR", help="Write a PNG a frame.")] = None,
+    detections: Annotated[
+        Path | None, Option(metavar="F.jsonl", help="Write a line a frame.")
+    ] = None,
+    boxes: Annotated[bool, Option(help=_BOXES_HELP)] = False,
+    backend: BackendOption = Backend.auto,
+    decoding: DecoderOptions,
+) -> None:
+    """Write a camera's video, frames or detections out of a store."""
+    from cloud.export import Export, Targets, choose_recordings
+    from cloud.store import StoreReader
+    from sparsecam.progress import progress_bars
+
+    targets = Targets(video, frames, detections, boxes)
+    with StoreReader(store) as reader, progress_bars() as bars:
+        recordings = choose_recordings(reader, camera, recording)
+        total = sum(map(reader.frame_count, recordings))
+        bar = bars.add_task("reconstructed", total=total, visible=bool(video or frames))
+        job = Export(reader, recordings, on_frame=lambda: bars.advance(bar))
+        job.write(targets, decoding, backend)
+    if job.lost_frames:
+        raise SparsecamError(
+            f"exported {job.frames} frames; {job.lost_frames} more are missing or damaged"
+        )
+    log.info("exported %d frames", job.frames)

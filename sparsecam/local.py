@@ -1,0 +1,68 @@
+"""`run`: this process is the edge, and a child process is the cloud, over loopback ZeroMQ."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from threading import Event
+
+from cloud.options import DecoderName
+from edge.camera import operate
+from edge.capture import Capture
+from edge.sources import open_source
+from edge.spool import Spool
+from edge.uplink import Uplink
+from protocol.link import edge_socket
+from sparsecam.local_cloud import LocalCloud, LocalJob
+from sparsecam.progress import progress_bars
+from sparsecam.summary import Summary
+
+DEMO_CLIP = Path(__file__).with_name("demo.mp4")
+
+
+def run_locally(job: LocalJob, stop: Event) -> Summary | None:
+    """Returns once all is stored and reconstructed, or None if `stop` came first."""
+    started_s = time.monotonic()
+    reconstructs = job.decoding.decoder != DecoderName.none
+    with open_source(job.source, gray=job.sending.gray) as source:
+        capture = Capture(source, job.sending, job.backend)
+        tally = capture.tally
+        with (
+            LocalCloud(job, capture.hello.recording) as cloud,
+            edge_socket(cloud.address, None) as socket,
+            Spool(job.store / "spool", job.sending.camera) as spool,
+            progress_bars() as bars,
+        ):
+            expected = min(filter(None, (source.frame_count, job.sending.limit)), default=None)
+            captured = bars.add_task("captured")
+            restored = bars.add_task("reconstructed", visible=reconstructs)
+
+            def show(wait_s: float = 0) -> None:
+                cloud.listen(wait_s)
+                bars.update(captured, completed=tally.frames, total=expected)
+                bars.update(restored, completed=cloud.report.frames, total=expected)
+
+            uplink = Uplink(socket, spool)
+            operate(capture, spool, uplink, stop, on_turn=show)
+            expected = tally.frames
+            while reconstructs and cloud.report.videos is None and not stop.is_set():
+                show(wait_s=0.1)
+            show()
+    if stop.is_set():
+        return None
+
+    report = cloud.report
+    backends = {"detector": tally.detector_backend, job.decoding.decoder.value: report.backend}
+    return Summary(
+        frames=tally.frames,
+        pixels=tally.pixels,
+        measurements=tally.measurements,
+        bytes=uplink.bytes_sent,
+        seconds=time.monotonic() - started_s,
+        bits_per_pixel=8 * uplink.bytes_sent / tally.luma_pixels,
+        psnr=report.psnr_sum_db / report.frames if report.frames else None,
+        objects=dict(tally.objects.most_common()),
+        backends={part: name for part, name in backends.items() if name},
+        store=str(job.store),
+        videos=[str(path) for path in report.videos or ()],
+    )

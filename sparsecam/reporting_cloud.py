@@ -1,0 +1,76 @@
+"""The cloud process of `run`: an ordinary cloud that also scores its frames against the source."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from threading import Event, Lock, Thread
+from typing import Any
+
+from cloud.options import DecoderName
+from cloud.reconstruction import RestoredFrame
+from cloud.renderer import Observer, Renderer
+from cloud.service import serve
+from cloud.store import Recording
+from edge.sources import open_source
+from protocol.pictures import Frame
+from sparsecam.local_cloud import LocalJob, Report
+from sparsecam.process import USER_ERRORS, describe
+from sparsecam.quality import psnr_db
+
+
+class _Reporter(Observer):
+    def __init__(self, job: LocalJob, recording: bytes, parent: Connection) -> None:
+        self.renderer = Renderer(
+            job.decoding, job.backend, self, boxes=job.boxes, video_seconds=math.inf
+        )
+        self._recording, self._parent = recording, parent
+        self._originals = self._read_again(job)
+        self._report, self._lock = Report(), Lock()
+
+    @staticmethod
+    def _read_again(job: LocalJob) -> Iterator[Frame]:
+        logging.getLogger("edge").setLevel(logging.ERROR)  # the edge has reported any damage
+        with open_source(job.source, gray=job.sending.gray) as source:
+            yield from source
+
+    def tell(self, **news: Any) -> None:
+        with self._lock, suppress(ConnectionError):
+            self._report = replace(self._report, **news)
+            self._parent.send(self._report)
+
+    def frame_written(self, recording: Recording, frame: RestoredFrame) -> None:
+        if recording.hello.recording == self._recording:
+            psnr = psnr_db(next(self._originals).picture.planes[0], frame.picture.planes[0])
+            self.tell(frames=self._report.frames + 1, psnr_sum_db=self._report.psnr_sum_db + psnr)
+
+    def recording_finished(self, recording: Recording, videos: list[Path]) -> None:
+        if recording.hello.recording == self._recording:
+            self.tell(videos=videos, backend=self.renderer.backend_name)
+
+
+def serve_and_report(job: LocalJob, recording: bytes, parent: Connection) -> None:
+    stop = Event()
+
+    def stop_with_parent() -> None:
+        parent.poll(None)
+        stop.set()
+
+    Thread(target=stop_with_parent, daemon=True).start()
+    reporter = _Reporter(job, recording, parent)
+    try:
+        serve(
+            "tcp://127.0.0.1:*",
+            job.store,
+            None if job.decoding.decoder == DecoderName.none else reporter.renderer,
+            stop,
+            outlive_write_errors=False,
+            on_listening=lambda address: reporter.tell(address=address),
+        )
+    except USER_ERRORS as error:
+        reporter.tell(error=describe(error))

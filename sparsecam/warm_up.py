@@ -1,0 +1,30 @@
+"""Runs both networks once at a source's size, which makes TensorRT build and cache its engines."""
+
+from __future__ import annotations
+
+from collections import deque
+from contextlib import closing
+from itertools import islice
+
+from cloud.decoders import open_decoder
+from cloud.options import DecoderOptions
+from edge.ccn_yolo.detector import Detector
+from edge.ccn_yolo.model import SHIPPED_MODEL
+from edge.options import EdgeOptions
+from edge.sources import open_source
+from protocol.pictures import Frame
+from sparsecam.roundtrip import Stream
+from trt_engines import Backend
+
+
+def warm_up(source: str, backend: Backend) -> None:
+    options = EdgeOptions()
+    with open_source(source) as opened:
+        pictures = [frame.picture for frame in islice(opened, 2)]
+    with Detector(SHIPPED_MODEL, options.confidence, backend) as detector:
+        detector(pictures[0])
+    # A fixed schedule runs every module on the second frame, even if nothing moved.
+    frames = [Frame(pictures[0], 0), Frame(pictures[-1], opened.frame_interval_us)]
+    stream = Stream(frames, EdgeOptions(cr=25), opened.frame_interval_us)
+    with closing(open_decoder(DecoderOptions(), backend)) as decoder:
+        deque(stream.restore(decoder), maxlen=0)
