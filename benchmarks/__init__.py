@@ -1,0 +1,1 @@
+"""`sparsecam bench`: quality, bytes and speed, beside peers."""

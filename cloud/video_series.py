@@ -22,7 +22,7 @@ class _OpenVideo:
 
 
 class VideoSeries:
-    """An MP4 is listed only once it is whole, so a restart carries on from the last listed frame."""
+    """An MP4 is listed only once it is whole, so a restart goes on from the last listed frame."""
 
     def __init__(self, index: VideoIndex, seconds_each: float) -> None:
         self._index, self._longest_us = index, seconds_each * 1e6

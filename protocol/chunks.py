@@ -117,7 +117,7 @@ class ChunkDecoder:
         self._detections = Detections()
 
     def decode(self, chunk: Chunk) -> Iterator[MeasuredFrame]:
-        """Raises ProtocolError on a corrupt chunk, and on those from there to the next key frame."""
+        """Raises ProtocolError on a corrupt chunk, and on those after it until a key frame."""
         follows, self._follows = self._follows, None
         if chunk.format is not None:
             self._layout = Layout(chunk.format, self._operator, self._hello.schedule)

@@ -48,6 +48,12 @@ class _InFlight:
     pings_before: int
 
 
+def first_greeting(hello: Hello) -> Hello:
+    """Leaves out a large operator, which the cloud most likely has."""
+    small = len(hello.operator or b"") <= _SMALL_OPERATOR_BYTES
+    return hello if small else replace(hello, operator=None)
+
+
 class Sender:
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
@@ -80,9 +86,8 @@ class Sender:
             hello, recording = pending.hello, pending.hello.recording
             if recording not in self._greeted:
                 if (recording, hello.number) not in self._in_flight:
-                    small = len(hello.operator or b"") <= _SMALL_OPERATOR_BYTES
-                    whole = small or recording in self._wants_operator
-                    yield recording, 0, pack(hello if whole else replace(hello, operator=None))
+                    whole = recording in self._wants_operator
+                    yield recording, hello.number, pack(hello if whole else first_greeting(hello))
                 continue
             numbers = self._outbox.chunk_numbers(recording, WINDOW_MESSAGES)
             for number in numbers:

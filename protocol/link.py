@@ -21,7 +21,7 @@ from protocol.messages import MAX_MESSAGE_BYTES
 Socket = zmq.Socket[bytes]
 
 HANDSHAKE_BYTES = 107  # ZeroMQ's greeting and READY command, from an edge without keys
-_ADDRESS = re.compile(r"tcp://(?P<host>[^\s;/]+):(?:\d{1,5}|\*)")
+_ADDRESS = re.compile(r"tcp://(?P<host>[^\s;/]+):(?:(?P<port>\d{1,5})|\*)")
 _KEY_LENGTH = 40
 
 
@@ -89,7 +89,7 @@ class Roster:
 
 
 def check_address(address: str, *, keyed: bool) -> None:
-    if not (match := _ADDRESS.fullmatch(address)):
+    if not (match := _ADDRESS.fullmatch(address)) or int(match["port"] or 0) > 65535:
         raise SparsecamError(f"expected an address like tcp://127.0.0.1:5555, got {address!r}")
     try:
         loopback = ipaddress.ip_address(match["host"].strip("[]")).is_loopback

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from pathlib import Path
 from threading import Event
 
 from cloud.options import DecoderName
@@ -16,8 +15,6 @@ from protocol.link import edge_socket
 from sparsecam.local_cloud import LocalCloud, LocalJob
 from sparsecam.progress import progress_bars
 from sparsecam.summary import Summary
-
-DEMO_CLIP = Path(__file__).with_name("demo.mp4")
 
 
 def run_locally(job: LocalJob, stop: Event) -> Summary | None:

@@ -9,8 +9,10 @@ from cloud.reconstruction import Reconstruction
 from edge.options import EdgeOptions
 from edge.rate import plan_rate
 from protocol.chunks import ChunkDecoder, ChunkEncoder
+from protocol.delivery import first_greeting
 from protocol.detections import Detections
-from protocol.messages import Chunk, pack, unpack_as
+from protocol.link import HANDSHAKE_BYTES, wire_bytes
+from protocol.messages import Chunk, End, pack, unpack_as
 from protocol.pictures import Frame, Picture
 
 
@@ -26,6 +28,13 @@ class Stream:
         ]
         self.messages = [pack(chunk) for chunk in chunks + encoder.flush()]
         self.measurements = encoder.measurements
+
+    @property
+    def wire_bytes(self) -> int:
+        """All that an edge sends for this recording, from the handshake to the end marker."""
+        end = End(self._hello.recording, len(self.messages) + 1)
+        messages = [pack(first_greeting(self._hello)), *self.messages, pack(end)]
+        return HANDSHAKE_BYTES + sum(map(wire_bytes, messages))
 
     def restore(self, decoder: Decoder) -> Iterator[Picture]:
         chunks, reconstruction = ChunkDecoder(self._hello, self._operator), Reconstruction(decoder)

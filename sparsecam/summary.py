@@ -8,7 +8,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Summary:
-    """`pixels` and `measurements` count every plane; `bytes` is all that went from edge to cloud."""
+    """`pixels` and `measurements` count every plane; `bytes` is all that the edge sent."""
 
     frames: int
     pixels: int

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from cloud.csvideonet.shapes import CUE_CELL, CUES, LEVELS_PER_UNIT
+from cloud.csvideonet.shapes import BLEND_CUE, CUE_CELL, CUES, LEVELS_PER_UNIT, STEP_CUE
 from protocol.codec.state import MeasuredPlane
 from protocol.sensing.maps import Array, BlockMap, from_blocks, to_blocks
 from protocol.sensing.operators import Operator
@@ -84,15 +84,14 @@ def gather_evidence(
     side = operator.block // CUE_CELL
     cells = (height // CUE_CELL, width // CUE_CELL)
     cues = np.empty((len(planes), CUES, *cells), np.float32)
-    # The first cue is the weight that the rival estimate starts from.
-    cues[:, 0] = 0.5 if adaptive else age / (age + next_key_in) if next_key_in else 0
+    cues[:, BLEND_CUE] = 0.5 if adaptive else age / (age + next_key_in) if next_key_in else 0
     cues[:, 1] = next_key_in is not None
     cues[:, 2] = min(age, 8) / 8
     cues[:, 3] = np.log2(count / operator.block**2) / 3 + 1
     cues[:, 4] = not operator.nested
     cues[:, 5] = 1 - min(operator.gain, 1)
     cues[:, 6] = _spread(np.sqrt(counts / count), cells, side)
-    cues[:, 7] = _spread(np.sqrt(steps / operator.gain) / 4, cells, side)
+    cues[:, STEP_CUE] = _spread(np.sqrt(steps / operator.gain) / 4, cells, side)
     cues[:, 8] = (np.arange(cells[1]) % side * 2 + 1) / side - 1
     cues[:, 9] = (np.arange(cells[0])[:, None] % side * 2 + 1) / side - 1
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from cloud.csvideonet.shapes import CUES, MEMORY, MOMENTUM
+from cloud.csvideonet.shapes import BLEND_CUE, CUES, MEMORY, MOMENTUM, STEP_CUE
 
 DIFFERENCE_GAIN = 4.0  # brings residuals to about the size of pictures
 
@@ -33,10 +33,49 @@ def _doubled(planes: Tensor) -> Tensor:
     return functional.interpolate(planes, scale_factor=2.0)
 
 
+def _channels_last(*planes: Tensor) -> Tensor:
+    return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
+
+
 def _folded(*pictures: Tensor) -> Tensor:
     """Each 2x2 square of pixels as channels: convolutions then run at half resolution."""
-    folded = functional.pixel_unshuffle(torch.cat(pictures, 1), 2)
-    return folded.contiguous(memory_format=torch.channels_last)
+    return _channels_last(*(functional.pixel_unshuffle(picture, 2) for picture in pictures))
+
+
+def _blurred(planes: Tensor) -> Tensor:
+    return functional.avg_pool2d(planes, 3, 1, 1, count_include_pad=False)
+
+
+def _texture(picture: Tensor) -> Tensor:
+    """The picture, folded, with its spectrum flattened: coarse detail, then fine.
+
+    Brightness is far stronger than detail, and layers that must first undo that learn slowly.
+    """
+    picture = picture.detach()
+    fine = picture - _blurred(picture)
+    folded = _folded(picture, (fine - 0.8 * _blurred(fine)) * 40)
+    coarse = (folded[:, :4] - _blurred(folded[:, :4].mean(1, True))) * DIFFERENCE_GAIN
+    return torch.cat([coarse, folded[:, 4:]], 1)
+
+
+def _strength(folded: Tensor) -> Tensor:
+    """The local size of the values, for each cue cell. Never zero."""
+    return _blurred(functional.avg_pool2d(folded.detach().abs().mean(1, True), 4)) + 0.12
+
+
+def _spread(cells: Tensor) -> Tensor:
+    return functional.interpolate(cells, scale_factor=4.0, mode="bilinear")
+
+
+def _detail(heads: Tensor, strength: Tensor, cues: Tensor) -> Tensor:
+    """A correction from one of two heads: in steps where the step matters, else in `strength`.
+
+    Projection discards what the second head says about exact measurements, so it may say anything
+    there. A shared head would carry that into adaptive streams, where it is kept.
+    """
+    step = cues[:, STEP_CUE : STEP_CUE + 1] ** 2
+    scales = _spread(torch.cat([step / 8, strength * (step == 0) / 4], 1).contiguous())
+    return functional.pixel_shuffle(heads[:, :4] * scales[:, :1] + heads[:, 4:] * scales[:, 1:], 2)
 
 
 class Residual(nn.Module):
@@ -56,25 +95,27 @@ class KeyCnn(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.enter = _conv(4, 24)
-        self.cues = _conv(CUES, 24, 1)
+        self.enter = _conv(8, 24)
+        self.cues = _conv(CUES + 1, 24, 1)
         self.fine = _conv(24, 24)
         self.down = _conv(24, 48, 2, stride=2)
         self.body = nn.Sequential(Residual(48), Residual(48, gap=2), Residual(48))
         self.up = _conv(48, 96, 1)
         self.merge = _conv(24, 24)
-        self.leave = _silent(_conv(24, 4))
+        self.leave = _silent(_conv(24, 8))
 
     def forward(self, linear: Tensor, cues: Tensor) -> Tensor:
-        folded = _folded(linear)
-        # Detail is far weaker than brightness, and is learned much sooner without it.
-        local = functional.avg_pool2d(folded.mean(1, True), 3, 1, 1, count_include_pad=False)
-        entered = self.enter((folded - local) * DIFFERENCE_GAIN)
-        cued = functional.interpolate(self.cues(cues), scale_factor=4.0)
-        fine = entered + self.fine((entered + cued).relu_())
+        texture = _texture(linear)
+        strength = _strength(texture[:, :4])
+        entered = self.enter(texture / _spread(strength))
+        cued = self.cues(_channels_last(cues, strength.log() + 1))
+        fine = entered + self.fine(
+            (entered + functional.interpolate(cued, scale_factor=4.0)).relu_()
+        )
         coarse = functional.pixel_shuffle(self.up(self.body(self.down(fine))), 2)
-        detail = self.leave(self.merge(fine + coarse).relu_() + coarse)
-        return linear + functional.pixel_shuffle(detail, 2) / DIFFERENCE_GAIN
+        return linear + _detail(
+            self.leave(self.merge(fine + coarse).relu_() + coarse), strength, cues
+        )
 
 
 def _lucas_kanade_filters() -> tuple[Tensor, Tensor]:
@@ -134,7 +175,7 @@ class Motion(nn.Module):
         energy = pooled[:, :24] + 2e-4
         shifts = pooled[:, 24:] / (energy[:, 8:] + torch.cat([energy[:, :8]] * 2, 1))
         inputs = [shifts * 4, energy.log() * 0.25 + 1.25, flow * 0.2, momentum, cues]
-        features = self.enter(torch.cat(inputs, 1).contiguous(memory_format=torch.channels_last))
+        features = self.enter(_channels_last(*inputs))
         output = self.leave(self.body(features))
         return flow + output[:, :2], output[:, 2:].tanh()
 
@@ -150,14 +191,14 @@ class Synthesis(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.enter = _conv(16, 16)
-        self.cues = _conv(CUES, 32, 1)
+        self.cues = _conv(CUES + 2, 32, 1)
         self.down = _conv(16, 32, 2, stride=2)
         self.before = Residual(32)
         self.gates = _conv(32 + MEMORY // 2, 3 * MEMORY // 2, 1)
         self.after = _conv(32 + MEMORY // 2, 32)
         self.up = _conv(32, 64, 1)
         self.merge = _conv(16, 16)
-        self.leave = _silent(_conv(16, 4))
+        self.leave = _silent(_conv(16, 8))
         self.weigh = _silent(_conv(16, 3, 1))
 
     def forward(
@@ -170,8 +211,12 @@ class Synthesis(nn.Module):
         cues: Tensor,
     ) -> tuple[Tensor, Tensor]:
         differences = torch.cat([rival - past, past_residual, rival_residual], 1)
-        fine = self.enter(_folded(past, differences * DIFFERENCE_GAIN))
-        coarse = self.before(self.down(fine.relu()) + _doubled(self.cues(cues)))
+        texture, changes = _texture(past), _folded(differences * DIFFERENCE_GAIN)
+        texture = texture[:, :4] + texture[:, 4:] / 2
+        strength, unrest = _strength(texture), _strength(changes)
+        fine = self.enter(_channels_last(texture / _spread(strength), changes / _spread(unrest)))
+        cued = self.cues(_channels_last(cues, strength.log() + 1, unrest.log() + 1))
+        coarse = self.before(self.down(fine.relu()) + _doubled(cued))
 
         hidden, cell = memory[:, : MEMORY // 2], memory[:, MEMORY // 2 :]
         forget, candidate, reveal = self.gates(torch.cat([coarse, hidden], 1)).split(MEMORY // 2, 1)
@@ -183,10 +228,11 @@ class Synthesis(nn.Module):
         context = functional.pixel_shuffle(context, 2)
         features = self.merge(fine + context).relu_() + context
         weights = _doubled(self.weigh(features).contiguous())
-        blend = functional.interpolate(cues[:, :1].contiguous(), scale_factor=8.0)
+        blend = functional.interpolate(
+            cues[:, BLEND_CUE : BLEND_CUE + 1].contiguous(), scale_factor=8.0
+        )
         mixed = past + blend * differences[:, :1] + (weights * differences).sum(1, keepdim=True)
-        detail = functional.pixel_shuffle(self.leave(features), 2) / DIFFERENCE_GAIN
-        return mixed + detail, torch.cat([hidden, cell], 1)
+        return mixed + _detail(self.leave(features), strength, cues), torch.cat([hidden, cell], 1)
 
 
 class CsVideoNet(nn.Module):

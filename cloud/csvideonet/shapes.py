@@ -2,6 +2,8 @@
 
 LEVELS_PER_UNIT = 64  # the network reads (pixel - 128) / 64
 CUES = 10
+BLEND_CUE = 0  # the weight that the rival estimate starts from
+STEP_CUE = 7  # the root of the step, or 0 where the step is too fine to matter
 CUE_CELL = 8  # pixels a side, for cues, flow and momentum
 MOMENTUM = 6
 MEMORY = 32  # the LSTM's hidden state, then its cell

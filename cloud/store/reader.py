@@ -86,7 +86,7 @@ class StoreReader:
         return int(self.db.execute(sql, (recording.id,)).fetchone()[0] or 0)
 
     def notes(self, recording: Recording, end_frame: int) -> Iterator[FrameNotes]:
-        """The times and objects of the frames before `end_frame`, but for those in damaged chunks."""
+        """Times and objects of the frames before `end_frame`, but for those in damaged chunks."""
         number, last = 0, Detections()
         while (entry := self.entry_after(recording, number)) and entry.first_frame < end_frame:
             number = entry.number

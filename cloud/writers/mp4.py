@@ -42,7 +42,7 @@ class Mp4Writer(VideoFileWriter):
         if self._recent_ticks:
             ticks = max(ticks, self._recent_ticks[-1] + 1)
         self._recent_ticks.append(ticks)
-        padded = _padded_frame(fit(frame.picture, self._format))
+        padded = padded_frame(fit(frame.picture, self._format))
         padded.pts = ticks
         self._encode(padded)
 
@@ -84,7 +84,7 @@ def _ticks(time_us: int) -> int:
     return round(time_us * _TICKS_PER_SECOND / 1_000_000)
 
 
-def _padded_frame(picture: Picture) -> av.VideoFrame:
+def padded_frame(picture: Picture) -> av.VideoFrame:
     """H.264 4:2:0 needs even sides, so an odd one repeats its last row or column."""
     height, width = picture.format.height, picture.format.width
     frame = av.VideoFrame(width + width % 2, height + height % 2, "yuv420p")

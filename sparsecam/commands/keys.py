@@ -37,9 +37,7 @@ def add(
     keys = Keys.generate(cloud=cloud.public)
     keys.write(out)
     replace(cloud, cameras=cloud.cameras | {camera: keys.public}).write(cloud_file)
-    print(
-        f"Copy {out} to the camera and give it to `edge --keys`; give {cloud_file} to `cloud --keys`."
-    )
+    print(f"Copy {out} to the camera for `edge --keys`; give {cloud_file} to `cloud --keys`.")
 
 
 @app.command()

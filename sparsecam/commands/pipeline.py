@@ -10,6 +10,7 @@ from typer import Argument, Exit, Option
 from cloud.options import DecoderName, DecoderOptions
 from edge.options import EdgeOptions
 from protocol.errors import SparsecamError
+from sparsecam import DEMO_CLIP
 from sparsecam.commands.entry import INTERRUPTED, BackendOption, option_groups, stop_on_signal
 from trt_engines.backend import Backend
 
@@ -36,7 +37,7 @@ def run(
 ) -> None:
     """Run an edge and a cloud on this machine, and print a summary."""
     stop = stop_on_signal()
-    from sparsecam.local import DEMO_CLIP, run_locally
+    from sparsecam.local import run_locally
     from sparsecam.local_cloud import LocalJob
 
     job = LocalJob(

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from cloud.csvideonet.evidence import Evidence, gather_evidence
 from cloud.csvideonet.shapes import LEVELS_PER_UNIT
@@ -16,6 +15,7 @@ from protocol.codec.sampler import FIXED_STEP, Sampler
 from protocol.codec.state import MeasuredPlane
 from protocol.pictures import Picture, PictureFormat
 from protocol.sensing import shipped_bernoulli
+from protocol.sensing.maps import Array
 from protocol.sensing.operators import Ccn, Operator
 from training.decoder.footage import Clip, Footage
 
@@ -30,7 +30,7 @@ class Episode:
     """Frames from a key frame on. If `looks_ahead`, the last one is the next key frame."""
 
     name: str
-    truth: Tensor  # (frames, N, 1, H, W)
+    truth: Array  # (frames, N, 1, H, W)
     evidence: list[Evidence]
     looks_ahead: bool
 
@@ -41,11 +41,11 @@ class Episodes:
         footage: Footage,
         learned: Operator,
         kernel: NDArray[np.float32],
-        device: torch.device,
+        convert: Callable[[NDArray[np.generic]], Array],
         seed: int,
     ) -> None:
         self._footage, self._learned, self._kernel = footage, learned, kernel
-        self._device = device
+        self._convert = convert
         self._rng = np.random.default_rng(seed)
 
     def _operator(self, block: int) -> Operator:
@@ -111,9 +111,9 @@ class Episodes:
                     adaptive=schedule.adaptive,
                     age=age,
                     next_key_in=schedule.group - age if looks_ahead and age else None,
-                    convert=lambda array: torch.from_numpy(array).to(self._device),
+                    convert=self._convert,
                 )
             )
-        truth = torch.from_numpy(np.stack(clips, 1)[:, :, None]).to(self._device)
+        truth = (np.stack(clips, 1)[:, :, None] - np.float32(128)) / LEVELS_PER_UNIT
         name = f"{kind}_{operator.name}"
-        return Episode(name, (truth - 128.0) / LEVELS_PER_UNIT, evidence, looks_ahead)
+        return Episode(name, self._convert(truth), evidence, looks_ahead)

@@ -67,7 +67,7 @@ class Footage:
             self._stills += [stills] if stills else []
 
     def clip(self, rng: np.random.Generator, frames: int, side: int, synthetic: float) -> Clip:
-        """A random clip, `side` pixels square; `synthetic` is the chance that it is a moved still."""
+        """A random clip, `side` pixels square; `synthetic` is the chance of a moved still."""
         if self._stills and (not self._videos or rng.random() < synthetic):
             clip = self._moved_still(rng, frames, side)
         else:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edge.ccn_yolo.geometry import LEVELS_PER_UNIT
-from training.detector.datasets import Example
+from sparsecam.voc import Example
 
 MIN_SIDE_PX = 3
 MIN_VISIBLE_SHARE = 0.25

@@ -14,7 +14,7 @@ from edge.ccn_yolo.network import Backbone
 from protocol import bases
 from protocol.sensing.maps import to_blocks
 from protocol.sensing.operators import Ccn
-from training.detector.datasets import Example
+from sparsecam.voc import Example
 
 SENSING_KERNELS = 3  # the first kernels of the layer; they read luma alone
 COHERENCE_WEIGHT = 0.0005

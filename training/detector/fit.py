@@ -11,9 +11,9 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from edge.ccn_yolo.geometry import cells
 from edge.ccn_yolo.network import CcnYolo
+from sparsecam.voc import Example
 from training.detector import batchnorm, compressive
 from training.detector.augment import Batches
-from training.detector.datasets import Example
 from training.detector.loss import detection_loss
 from training.optimizer import Optimizer
 from training.run import Run, best_device

@@ -23,7 +23,7 @@ def download() -> Path:
     return Path(hf_hub_download(REPOSITORY, "model.safetensors"))
 
 
-def _layer_names() -> list[tuple[str, str]]:
+def layer_names() -> list[tuple[str, str]]:
     """Every (convolution, norm) that timm's model could have, in the order they run."""
     names = [("conv_stem", "bn1")]
     for block in (f"blocks.{stage}.{index}" for stage in range(5) for index in range(6)):
@@ -36,7 +36,7 @@ def _layer_names() -> list[tuple[str, str]]:
 @torch.no_grad()
 def load_backbone(backbone: Backbone, weights: Path) -> None:
     tensors = load_file(weights)
-    names = [(conv, norm) for conv, norm in _layer_names() if f"{conv}.weight" in tensors]
+    names = [(conv, norm) for conv, norm in layer_names() if f"{conv}.weight" in tensors]
     for layer, (conv, norm) in zip(batchnorm.convolutions(backbone), names, strict=True):
         assert layer.bias is not None
         layer.weight.copy_(tensors[f"{conv}.weight"])

@@ -12,9 +12,9 @@ import torch
 from edge.ccn_yolo.model import METADATA_KEY, SHIPPED_MODEL, ModelNotes
 from edge.ccn_yolo.network import CcnYolo
 from protocol.errors import SparsecamError
+from sparsecam.voc import VOC_LABELS, read_voc
 from training.detector import pretrained
 from training.detector.compressive import best_kernel
-from training.detector.datasets import VOC_LABELS, read_voc
 from training.detector.fit import fit
 from training.export import export_onnx, load_weights
 

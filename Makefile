@@ -1,0 +1,25 @@
+PYTHON ?= python3
+# `make install EXTRAS=test,train` adds torch, which on Linux is a large CUDA build.
+EXTRAS ?= test
+INSTALLED := .venv/installed-$(EXTRAS)
+
+.PHONY: install demo test lint
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[$(EXTRAS)]'
+	touch $@
+
+demo: install
+	.venv/bin/sparsecam run --store demo-store
+
+test: install
+	.venv/bin/python -m pytest -q
+
+lint: install
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports

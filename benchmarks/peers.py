@@ -1,0 +1,90 @@
+"""What users would pick instead, through PyAV: JPEG and x264, each on one thread."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cache
+
+import av
+import numpy as np
+
+from benchmarks.clips import Clip
+from cloud.writers.fitting import fit
+from cloud.writers.mp4 import padded_frame
+from protocol.pictures import Picture
+
+Score = Callable[[Iterable[Picture]], float]
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    preset: str | None  # x264's; None for JPEG
+
+    @property
+    def settings(self) -> Sequence[int]:
+        """From the best quality down: JPEG's quantiser scale, or x264's rate factor."""
+        return range(4, 52, 2) if self.preset else (1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 23, 31)
+
+    def encode(self, clip: Clip, frames: Sequence[av.VideoFrame], setting: int) -> list[av.Packet]:
+        if self.preset:
+            options = {"preset": self.preset, "tune": "zerolatency,psnr", "g": "60"}
+            options["crf"] = str(setting)
+        else:
+            # Unofficial lets JPEG take the planes as they are, whatever their range.
+            options = {"qmin": str(setting), "qmax": str(setting), "strict": "unofficial"}
+        codec = av.CodecContext.create("libx264" if self.preset else "mjpeg", "w")
+        assert isinstance(codec, av.VideoCodecContext)
+        codec.width, codec.height, codec.pix_fmt = frames[0].width, frames[0].height, "yuv420p"
+        codec.time_base = Fraction(clip.interval_us, 1_000_000)
+        codec.framerate = 1 / codec.time_base
+        codec.thread_count, codec.options = 1, options
+        return [packet for frame in (*frames, None) for packet in codec.encode(frame)]
+
+    def decode(self, clip: Clip, packets: Sequence[av.Packet]) -> Iterator[Picture]:
+        """Luma only."""
+        codec = av.CodecContext.create("h264" if self.preset else "mjpeg", "r")
+        assert isinstance(codec, av.VideoCodecContext)
+        form = replace(clip.pictures[0].format, gray=True)
+        for frame in (frame for packet in (*packets, None) for frame in codec.decode(packet)):
+            rows = np.frombuffer(memoryview(frame.planes[0]), np.uint8).reshape(frame.height, -1)
+            yield Picture(form, (rows[: form.height, : form.width],))
+
+
+JPEG = Peer("JPEG", None)
+X264_ULTRAFAST = Peer("x264 ultrafast", "ultrafast")
+X264_VERYFAST = Peer("x264 veryfast", "veryfast")
+
+
+def av_frames(clip: Clip) -> list[av.VideoFrame]:
+    form = replace(clip.pictures[0].format, gray=False)
+    frames = [padded_frame(fit(picture, form)) for picture in clip.pictures]
+    for index, frame in enumerate(frames):
+        frame.pts = index
+    return frames
+
+
+@dataclass(frozen=True)
+class Match:
+    bytes: float
+    setting: int  # the nearest one that is at least as good
+
+
+def match_quality(peer: Peer, clip: Clip, psnr_db: float, score: Score | None = None) -> Match:
+    """The peer's bytes at that quality: log bytes interpolated between the settings around it."""
+    frames = av_frames(clip)
+
+    @cache
+    def trial(setting: int) -> tuple[float, float]:
+        packets = peer.encode(clip, frames, setting)
+        psnr = (score or clip.psnr_db)(peer.decode(clip, packets))
+        return psnr, math.log(sum(packet.size for packet in packets))
+
+    settings = peer.settings
+    worse = bisect(settings, -psnr_db, 1, len(settings) - 1, key=lambda s: -trial(s)[0])
+    psnrs, log_bytes = zip(trial(settings[worse]), trial(settings[worse - 1]), strict=True)
+    return Match(math.exp(np.interp(psnr_db, psnrs, log_bytes)), settings[worse - 1])

@@ -1,0 +1,60 @@
+import json
+
+import numpy as np
+import pytest
+
+from benchmarks.accuracy import average_precision
+from benchmarks.clips import Clip
+from benchmarks.peers import JPEG, X264_ULTRAFAST, av_frames, match_quality
+from protocol.detections import Detections
+from sparsecam.quality import psnr_db, ssim
+from sparsecam.voc import VOC_LABELS, Example
+from tests.clips import write_clip
+from tests.processes import sparsecam
+from tests.streams import walkers
+
+A, B, C, NOWHERE = (0, 0, 0.2, 0.2), (0.3, 0.3, 0.6, 0.6), (0.7, 0.7, 1, 1), (0, 0.8, 0.1, 0.9)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "expected"),
+    [
+        ([A, B], 1),
+        ([C, A, B], 1),  # the difficult one counts neither way
+        ([A], 6 / 11),
+        ([A, A, B], (6 + 5 * 2 / 3) / 11),  # a second box on one object is false
+        ([NOWHERE, A, B], 2 / 3),
+        ([], 0),
+    ],
+)
+def test_average_precision_follows_the_voc_rules(boxes, expected):
+    cars = np.full(3, VOC_LABELS.index("car"))
+    example = Example(None, np.float32([A, B, C]), cars, np.array([False, False, True]))
+    scores = np.linspace(0.9, 0.5, len(boxes), dtype=np.float32)
+    found = Detections(np.float32(boxes).reshape(-1, 4), scores, ("car",) * len(boxes))
+    assert average_precision("car", [example], [found]) == pytest.approx(expected)
+
+
+def test_psnr_and_ssim_of_a_known_pair():
+    dark, light = np.full((20, 20), 100, np.uint8), np.full((20, 20), 110, np.uint8)
+    assert psnr_db(dark, light) == pytest.approx(28.13, abs=0.005)
+    assert ssim(dark, light) == pytest.approx((22_000 + 6.5025) / (22_100 + 6.5025))
+
+
+@pytest.mark.parametrize("peer", [JPEG, X264_ULTRAFAST], ids=lambda peer: peer.name)
+def test_a_peer_matched_to_one_of_its_own_settings_gives_that_settings_bytes(peer):
+    clip = Clip("walkers", walkers(5), 100_000)
+    packets = peer.encode(clip, av_frames(clip), 10)
+    match = match_quality(peer, clip, clip.psnr_db(peer.decode(clip, packets)))
+    assert match.bytes == pytest.approx(sum(packet.size for packet in packets))
+    assert match.setting == 10
+
+
+def test_bench_prints_rows_in_the_documented_form(tmp_path):
+    clip = write_clip(tmp_path / "clip.mp4", [frame.picture for frame in walkers(4)])
+    names = {"bytes", "decode", "detect", "pipeline", "quality", "stills"}
+    rows = json.loads(sparsecam("bench", *names, "--data", clip, "--json").stdout)
+    assert {row["name"] for row in rows} == names
+    assert all(
+        {"case", "unit", "backend", "hardware"} < row.keys() and row["value"] > 0 for row in rows
+    )

@@ -1,0 +1,98 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from cloud.export import Export, Targets, choose_recordings
+from cloud.options import DecoderName, DecoderOptions
+from cloud.store import StoreReader
+from protocol.errors import SparsecamError
+from tests.clips import moving_frames, read_frames
+from tests.streams import one_box, psnrs, recording, store_messages
+from trt_engines import Backend
+
+
+def export(folder, camera=None, nth=None, decoder="linear", **targets):
+    with StoreReader(folder) as store:
+        job = Export(store, choose_recordings(store, camera, nth), on_frame=lambda: None)
+        job.write(Targets(**targets), DecoderOptions(DecoderName(decoder)), Backend.auto)
+    return job
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_each_target_gets_one_entry_a_frame(tmp_path):
+    frames = moving_frames(7, 50, 34, full_range=True)
+    messages = recording(frames, objects=lambda n: replace(one_box(), held=n % 5 > 0))
+    store = store_messages(tmp_path / "store", messages)
+    out = {
+        "video": tmp_path / "v.y4m",
+        "frames": tmp_path / "png",
+        "detections": tmp_path / "d.jsonl",
+    }
+    assert export(store, **out).frames == 7
+
+    pictures = [frame.picture for frame in read_frames(out["video"])]
+    assert pictures[0].format == frames[0].picture.format
+    assert min(psnrs(frames, pictures, plane).min() for plane in range(3)) > 33
+    assert sorted(path.name for path in out["frames"].iterdir()) == [
+        f"00000{n}.png" for n in range(7)
+    ]
+    box = {"label": "person", "score": 0.75, "box": [4, 5, 20, 30]}
+    assert lines(out["detections"]) == [
+        {"frame": n, "time": n / 10, "objects": [box]} | ({"held": True} if n % 5 else {})
+        for n in range(7)
+    ]
+
+
+def test_a_cameras_recordings_follow_each_other_or_can_be_picked(tmp_path):
+    for count in (4, 3):
+        store_messages(tmp_path, recording(moving_frames(count)))
+    out = {"video": tmp_path / "v.mp4", "detections": tmp_path / "d.jsonl"}
+    export(tmp_path, **out)
+    assert [(n["frame"], n["time"]) for n in lines(out["detections"])] == [
+        (n, n / 10) for n in range(7)
+    ]
+    assert [frame.time_us for frame in read_frames(out["video"])] == [n * 100_000 for n in range(7)]
+    assert export(tmp_path, nth=2, **out).frames == 3
+
+
+def test_a_damaged_chunk_costs_only_the_frames_up_to_the_next_key_frame(tmp_path, caplog):
+    messages = recording(moving_frames(25), cr=25)
+    store = store_messages(tmp_path / "store", messages)
+    (segment,) = store.glob("segments/*")
+    data = bytearray(segment.read_bytes())
+    data[data.index(messages[2].payload)] ^= 1
+    segment.write_bytes(data)
+
+    job = export(store, video=tmp_path / "v.y4m", detections=tmp_path / "d.jsonl")
+    assert (job.frames, job.lost_frames) == (18, 7)
+    assert [n["frame"] for n in lines(tmp_path / "d.jsonl")] == [0, 1, 2, *range(6, 25)]
+    assert len(caplog.messages) == 1 and "frames from 3" in caplog.text
+
+
+def test_a_recording_that_is_still_arriving_exports_as_it_stands(tmp_path):
+    store_messages(tmp_path, recording(moving_frames(25), cr=25)[:3])
+    assert export(tmp_path, video=tmp_path / "v.y4m").frames == 6
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"video": "v.y4m"}, r"--camera: \['gate', 'yard'\]"),
+        ({"video": "v.y4m", "camera": "Gate"}, "--camera"),
+        ({"video": "v.y4m", "camera": "gate", "nth": 2}, "recordings 1 to 1"),
+        ({"video": "v.avi", "camera": "gate"}, r"\.mp4 or \.y4m"),
+        ({"camera": "gate"}, "nothing to export"),
+        ({"video": "v.y4m", "camera": "gate", "decoder": "none"}, "no pictures"),
+    ],
+)
+def test_a_wrong_request_names_its_cause_and_writes_nothing(tmp_path, options, cause):
+    for camera in ("gate", "yard"):
+        store_messages(tmp_path / "store", recording(moving_frames(2), camera))
+    options = {key: tmp_path / value if key == "video" else value for key, value in options.items()}
+    with pytest.raises(SparsecamError, match=cause):
+        export(tmp_path / "store", **options)
+    assert [path.name for path in tmp_path.iterdir()] == ["store"]

@@ -1,0 +1,72 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from cloud.intake import Arrival, Intake
+from cloud.store import StoreWriter
+from protocol import bases
+from protocol.codec.layout import Schedule
+from protocol.messages import Ack, NeedHello, Ping, Refusal, pack
+from protocol.sensing.operators import Learned
+from tests.clips import moving_frames
+from tests.streams import recording
+
+HELLO, CHUNK, END = recording(moving_frames(2))
+ID = HELLO.recording
+
+
+@pytest.fixture
+def answer(tmp_path):
+    with StoreWriter(tmp_path) as store:
+        intake = Intake(store)
+        yield lambda *sent, camera=None: intake.answer(
+            [Arrival(m if isinstance(m, bytes) else pack(m), camera) for m in sent]
+        )
+
+
+def test_a_malformed_message_costs_one_line_and_nothing_around_it(answer, caplog):
+    answers = answer(HELLO, b"\x00garbage", CHUNK, Ping(4), END)
+    assert isinstance(answers.pop(1), Refusal)
+    assert answers == [Ack(ID, 0), Ack(ID, 1), Ping(4), Ack(ID, 2)]
+    assert len(caplog.text.splitlines()) == 1
+
+
+def test_a_chunk_needs_its_greeting_and_the_shipped_operator_need_not_travel(answer):
+    assert answer(CHUNK, replace(HELLO, operator=None), CHUNK) == [
+        NeedHello(ID),
+        Ack(ID, 0),
+        Ack(ID, 1),
+    ]
+
+
+def test_an_unknown_operator_is_asked_for_once(answer):
+    other = Learned.of(bases.dct_1d(32), np.arange(1024))
+    hello = replace(HELLO, operator_digest=other.digest, operator=None)
+    assert answer(hello) == [NeedHello(ID)]
+    assert answer(replace(hello, operator=other.to_bytes())) == [Ack(ID, 0)]
+    assert answer(replace(hello, recording=b"the next")) == [Ack(b"the next", 0)]
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (replace(HELLO, camera="other"), "already has this id"),
+        (replace(HELLO, recording=b"a second", operator_digest=bytes(12)), "digest"),
+        (
+            replace(HELLO, recording=b"a second", schedule=Schedule(2000, 5, 10, False)),
+            "cannot follow",
+        ),
+        (replace(CHUNK, objects=(b"odd", None)), "whole objects"),
+        (Ack(ID, 1), "never sends"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_right_is_refused_with_the_cause(answer, message, cause):
+    assert cause in answer(HELLO, message)[1].reason
+
+
+def test_a_key_writes_only_as_its_own_camera(answer):
+    assert isinstance(answer(HELLO, camera="yard")[0], Refusal)
+    assert answer(HELLO, camera="gate") == [Ack(ID, 0)]
+    assert all(isinstance(a, Refusal) for a in answer(HELLO, CHUNK, END, camera="yard"))

@@ -1,0 +1,51 @@
+import stat
+
+import pytest
+
+from protocol.errors import SparsecamError
+from protocol.link import Keys, check_address
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.8.9.1", "localhost", "[::1]"])
+def test_loopback_needs_no_keys(host):
+    assert check_address(f"tcp://{host}:5555", keyed=False) is None
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "*", "[::]", "eth0", "localhost.example", "192.0.2.1"])
+def test_any_other_address_needs_keys(host):
+    assert check_address(f"tcp://{host}:5555", keyed=True) is None
+    with pytest.raises(SparsecamError, match="needs --keys"):
+        check_address(f"tcp://{host}:5555", keyed=False)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "",
+        "127.0.0.1:5555",
+        "tcp://127.0.0.1",
+        "ipc://x",
+        "tcp://a;127.0.0.1:1",
+        "tcp://127.0.0.1:70000",
+    ],
+)
+def test_a_malformed_address_gets_an_example(address):
+    with pytest.raises(SparsecamError, match="an address like"):
+        check_address(address, keyed=True)
+
+
+def test_key_files_are_private_and_know_their_side(tmp_path):
+    keys, path = Keys.generate(), tmp_path / "cloud.keys"
+    keys.write(path)
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert Keys.read(path, of_cloud=True) == keys
+    assert keys.secret not in repr(keys)
+    with pytest.raises(SparsecamError, match="keys of the cloud, not of a camera"):
+        Keys.read(path, of_cloud=False)
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"public": "a", "secret": "b"}', '{"public": 1}'])
+def test_another_file_is_not_taken_for_keys(tmp_path, text):
+    (tmp_path / "keys").write_text(text)
+    with pytest.raises(SparsecamError, match="not a file from"):
+        Keys.read(tmp_path / "keys", of_cloud=True)

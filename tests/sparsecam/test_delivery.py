@@ -1,0 +1,84 @@
+"""Both ends of the link, joined in memory, with their real spool and store."""
+
+import random
+from contextlib import ExitStack
+
+import pytest
+
+from cloud.intake import Arrival, Intake
+from cloud.store import StoreWriter
+from edge.spool import Spool
+from protocol import delivery
+from protocol.delivery import Sender
+from protocol.errors import SparsecamError
+from protocol.messages import Ack, Chunk, Ping, Refusal, pack, unpack
+from tests.clips import moving_frames
+from tests.cloud.test_store import stored_chunks
+from tests.streams import recording
+
+HELLO, *CHUNKS, END = recording(moving_frames(40, 32, 32), cr=100)
+
+
+@pytest.fixture
+def spool(tmp_path):
+    with Spool(tmp_path / "spool", "gate") as filled:
+        filled.begin(HELLO)
+        for chunk in CHUNKS:
+            filled.add(chunk)
+        filled.end(HELLO)
+        yield filled
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_every_chunk_is_stored_once_through_loss_repeats_disorder_and_restarts(
+    tmp_path, spool, seed
+):
+    chance = random.Random(seed).random
+
+    def mangled(messages):
+        kept = [m for m in messages for _ in range(2 if chance() < 0.1 else 1) if chance() > 0.3]
+        return sorted(kept, key=lambda _: chance()) if chance() < 0.3 else kept
+
+    with ExitStack() as cloud:
+        sender, intake = Sender(spool), None
+        for now_s in range(500):
+            if intake is None or chance() < 0.1:
+                cloud.close()
+                intake = Intake(cloud.enter_context(StoreWriter(tmp_path / "store")))
+            if chance() < 0.05:
+                sender = Sender(spool)
+            for answer in mangled(intake.answer([Arrival(m) for m in mangled(sender.due(now_s))])):
+                sender.receive(answer, now_s)
+            if not spool.recordings():
+                break
+    assert not spool.recordings()
+    assert stored_chunks(tmp_path / "store") == (CHUNKS, 0, True)
+
+
+def test_a_slow_link_gets_pings_but_nothing_twice(tmp_path, spool):
+    sender, queue, sent = Sender(spool), [], []
+    with StoreWriter(tmp_path / "store") as store:
+        for now_s in range(0, 10_000, 5):
+            queue += sender.due(now_s)
+            if queue and now_s % 20 == 0:
+                sent.append(unpack(queue.pop(0)))
+                sender.receive(*Intake(store).answer([Arrival(pack(sent[-1]))]), now_s)
+    assert [message for message in sent if isinstance(message, Chunk)] == CHUNKS
+    assert any(isinstance(message, Ping) for message in sent)
+
+
+def test_the_window_bounds_what_is_unacknowledged(spool, monkeypatch):
+    monkeypatch.setattr(delivery, "WINDOW_BYTES", len(pack(CHUNKS[0])) + 1)
+    sender = Sender(spool)
+    sender.due(0)
+    sender.receive(Ack(HELLO.recording, 0), 0)
+    assert list(map(unpack, sender.due(0) + sender.due(0))) == CHUNKS[:2]
+
+
+def test_a_stray_answer_or_a_refusal_drops_nothing(spool):
+    sender = Sender(spool)
+    sender.receive(Ack(HELLO.recording, 1), 0)
+    sender.receive(Ack(HELLO.recording, END.number), 0)
+    with pytest.raises(SparsecamError, match="refused a message: 'too old'"):
+        sender.receive(Refusal("too old"), 0)
+    assert len(spool.chunk_numbers(HELLO.recording, 100)) == len(CHUNKS)
