@@ -17,7 +17,7 @@ from cloud.options import DecoderName, DecoderOptions
 from cloud.tracks import Track
 from protocol.codec.layout import Layout
 from protocol.sensing.operators import Operator
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 MAX_OPEN_RECOVERIES = 16
 

@@ -16,12 +16,13 @@ from cloud.reconstruction import RestoredFrame
 from cloud.store import Recording, StoreReader
 from cloud.writers import Mp4Writer, PngWriter, Y4mWriter
 from cloud.writers.files import StagedFile, write_errors
+from cloud.writers.video_file import VideoFileWriter
 from protocol.chunks import FrameNotes
 from protocol.errors import SparsecamError
 from protocol.stages import in_background
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
-_VIDEO_WRITERS: dict[str, type[Mp4Writer | Y4mWriter]] = {".mp4": Mp4Writer, ".y4m": Y4mWriter}
+_VIDEO_WRITERS: dict[str, type[VideoFileWriter]] = {".mp4": Mp4Writer, ".y4m": Y4mWriter}
 
 
 @dataclass(frozen=True)
@@ -98,14 +99,16 @@ class Export:
         if (targets.video or targets.frames) and options.decoder == DecoderName.none:
             raise SparsecamError("--decoder none gives no pictures: export --detections alone")
         with ExitStack() as stack:
-            writers: list[Mp4Writer | Y4mWriter | PngWriter] = []
+            writers: list[VideoFileWriter | PngWriter] = []
             if targets.video:
                 writer = _VIDEO_WRITERS[targets.video.suffix.lower()]
                 interval_us = self._recordings[0].hello.frame_interval_us
                 writers.append(stack.enter_context(writer(targets.video, interval_us)))
             if targets.frames:
                 writers.append(stack.enter_context(PngWriter(targets.frames)))
-            lines = targets.detections and stack.enter_context(_staged_text(targets.detections))
+            lines = None
+            if targets.detections:
+                lines = stack.enter_context(_staged_text(targets.detections))
             starts = self._write_notes(lines)
             if writers:
                 self.frames = 0

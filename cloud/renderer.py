@@ -15,7 +15,7 @@ from cloud.store import Recording, StoreReader
 from cloud.store.videos import VideoIndex
 from cloud.video_series import VideoSeries
 from protocol.stages import in_background
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 
 class Observer:
@@ -41,6 +41,10 @@ class Renderer:
         self.backend_name: str | None = None
         self._options, self._backend, self._observer = options, backend, observer
         self._boxes, self._video_seconds = boxes, video_seconds
+
+    def check(self) -> None:
+        """Fails now if the weights or the back end are wrong."""
+        open_decoder(self._options, self._backend).close()
 
     def run(self, folder: Path, stop: Event) -> None:
         """Runs until `stop` is set, and sets it if it fails."""

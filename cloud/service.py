@@ -35,9 +35,14 @@ def serve(
 ) -> None:
     """Runs until `stop` is set. `on_listening` gets the address, with its port filled in."""
     roster = Roster(keys) if keys else None
+    if renderer:
+        renderer.check()
     halt = Event()
 
-    def render(renderer: Renderer) -> None:
+    def render() -> None:
+        if renderer is None:
+            stop.wait()
+            return
         while not stop.is_set():
             halt.clear()
             try:
@@ -54,7 +59,7 @@ def serve(
         StoreWriter(store) as writer,
         ThreadPoolExecutor(1) as pool,
     ):
-        rendering = pool.submit(render, renderer) if renderer else pool.submit(stop.wait)
+        rendering = pool.submit(render)
         try:
             on_listening(socket.getsockopt_string(zmq.LAST_ENDPOINT))
             receive(socket, roster, Intake(writer), lambda: not (stop.is_set() or rendering.done()))

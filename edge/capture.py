@@ -20,7 +20,7 @@ from protocol.chunks import ChunkEncoder
 from protocol.detections import Detections
 from protocol.pictures import Frame
 from protocol.stages import in_background
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 
 @dataclass

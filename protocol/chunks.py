@@ -93,7 +93,7 @@ class FrameNotes:
 
 def read_notes(chunk: Chunk, hello: Hello, last: Detections) -> list[FrameNotes]:
     """`last` are the objects of the frame before the chunk, which its first frames may hold."""
-    notes = []
+    notes: list[FrameNotes] = []
     for time_us, packed in zip(accumulate(chunk.time_steps_us), chunk.objects, strict=True):
         last = replace(last, held=True) if packed is None else unpack_objects(packed, hello.labels)
         notes.append(FrameNotes(chunk.first_frame + len(notes), time_us, last))

@@ -131,7 +131,7 @@ def edge_socket(address: str, keys: Keys | None) -> Iterator[Socket]:
             socket.connect(address)
         except zmq.ZMQError as error:
             raise SparsecamError(
-                f"cannot connect to {address}: {os.strerror(error.errno)}"
+                f"cannot connect to {address}: {zmq.strerror(error.errno or 0)}"
             ) from error
         yield socket
 
@@ -151,6 +151,6 @@ def cloud_socket(address: str, roster: Roster | None) -> Iterator[Socket]:
             socket.bind(address.replace("//localhost:", "//127.0.0.1:"))
         except zmq.ZMQError as error:
             raise SparsecamError(
-                f"cannot listen on {address}: {os.strerror(error.errno)}"
+                f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}"
             ) from error
         yield socket

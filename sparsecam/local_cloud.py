@@ -12,7 +12,7 @@ from cloud.options import DecoderOptions
 from edge.options import EdgeOptions
 from protocol.errors import SparsecamError
 from sparsecam.process import prepare_process
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 EXIT_GRACE_S = 2.0  # then it is killed, which loses nothing that it acknowledged
 

@@ -22,7 +22,7 @@ def ssim(first: Plane, second: Plane) -> float:
     """Wang et al.'s structural similarity, under their 11x11 Gaussian window."""
 
     def local_mean(values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.asarray(cv2.GaussianBlur(values, (11, 11), 1.5))[5:-5, 5:-5]
+        return np.asarray(cv2.GaussianBlur(values, (11, 11), 1.5), np.float64)[5:-5, 5:-5]
 
     x, y = first.astype(np.float64), second.astype(np.float64)
     mean_x, mean_y = local_mean(x), local_mean(y)

@@ -14,7 +14,7 @@ from edge.options import EdgeOptions
 from edge.sources import open_source
 from protocol.pictures import Frame
 from sparsecam.roundtrip import Stream
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 
 def warm_up(source: str, backend: Backend) -> None:

@@ -36,7 +36,7 @@ class Optimizer:
     """Warms up, holds each group's learning rate, then lowers it linearly to zero."""
 
     def __init__(
-        self, rates: Mapping[float, Iterable[nn.Parameter]], *, decay: float, hold: float
+        self, rates: Mapping[float, Iterable[Tensor]], *, decay: float, hold: float
     ) -> None:
         groups = {rate: list(parameters) for rate, parameters in rates.items()}
         self._all = [p for group in groups.values() for p in group]

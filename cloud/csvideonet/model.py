@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cloud.csvideonet.recurrence import Recurrence
-from trt_engines import Backend, Network, open_runner
+from trt_engines.backend import Backend
+from trt_engines.runner import Network
+from trt_engines.selection import open_runner
 
 if TYPE_CHECKING:
     import torch

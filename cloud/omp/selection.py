@@ -8,7 +8,8 @@ from functools import cache
 from cloud.omp.cpu import CpuSolver
 from cloud.omp.cuda import CudaSolver
 from cloud.omp.problem import Problem
-from trt_engines import Backend, EngineError
+from trt_engines.backend import Backend
+from trt_engines.errors import EngineError
 
 log = logging.getLogger(__name__)
 

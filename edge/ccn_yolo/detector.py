@@ -13,7 +13,8 @@ from edge.ccn_yolo.geometry import LEVELS_PER_UNIT, MAX_LOG_DISTANCE, STRIDES, c
 from edge.ccn_yolo.model import network, read_notes
 from protocol.detections import Detections
 from protocol.pictures import Picture, PictureFormat, Plane
-from trt_engines import Backend, open_runner
+from trt_engines.backend import Backend
+from trt_engines.selection import open_runner
 
 NMS_IOU = 0.5
 MAX_CANDIDATES = 2000

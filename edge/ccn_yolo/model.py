@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol.errors import SparsecamError
-from trt_engines import Network
 from trt_engines.onnx_files import read_metadata, read_signature, read_weights
+from trt_engines.runner import Network
 
 if TYPE_CHECKING:
     from edge.ccn_yolo.network import CcnYolo

@@ -12,7 +12,7 @@ engines = Typer(help="TensorRT engines.", no_args_is_help=True)
 
 def doctor() -> None:
     """Say which back ends this machine can run, and how to fix those that it cannot."""
-    from trt_engines import backend_problems
+    from trt_engines.selection import backend_problems
 
     for backend, problem in backend_problems().items():
         print(f"{backend.value:<13}{'usable' if problem is None else f'not usable: {problem}'}")

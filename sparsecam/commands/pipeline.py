@@ -99,11 +99,9 @@ def cloud(
     stop = stop_on_signal()
     if http != "off":
         raise SparsecamError("this version has no HTTP server: use --http off")
-    from cloud.decoders import open_decoder
     from cloud.renderer import Observer, Renderer
     from cloud.service import serve
 
-    open_decoder(decoding, backend).close()  # wrong weights or a wrong back end fail at once
     renderer = Renderer(decoding, backend, Observer(), boxes=boxes, video_seconds=VIDEO_SECONDS)
     serve(
         bind,

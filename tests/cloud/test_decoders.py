@@ -11,7 +11,7 @@ from protocol.pictures import Frame, Picture, PictureFormat
 from sparsecam.roundtrip import Stream
 from tests.clips import moving_frames, same_planes
 from tests.streams import psnrs, walkers
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 NAMES = ["csvideonet", "omp", "linear"]
 

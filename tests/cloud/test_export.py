@@ -9,7 +9,7 @@ from cloud.store import StoreReader
 from protocol.errors import SparsecamError
 from tests.clips import moving_frames, read_frames
 from tests.streams import one_box, psnrs, recording, store_messages
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 
 def export(folder, camera=None, nth=None, decoder="linear", **targets):

@@ -4,7 +4,7 @@ from cloud.options import DecoderName, DecoderOptions
 from cloud.renderer import Observer, Renderer
 from tests.clips import moving_frames, read_frames
 from tests.streams import psnrs, recording, store_messages
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 
 class StopAt(Observer):

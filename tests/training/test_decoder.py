@@ -10,7 +10,7 @@ from protocol.sensing import shipped_learned
 from tests.clips import write_clip
 from tests.processes import sparsecam
 from tests.streams import walkers
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 torch = pytest.importorskip("torch")
 

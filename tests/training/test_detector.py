@@ -8,7 +8,9 @@ from edge.ccn_yolo.geometry import cells
 from edge.ccn_yolo.model import SHIPPED_MODEL, read_sensing_kernel
 from sparsecam.voc import VOC_LABELS, read_voc
 from tests.processes import sparsecam
-from trt_engines import Backend, Network, open_runner
+from trt_engines.backend import Backend
+from trt_engines.runner import Network
+from trt_engines.selection import open_runner
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("safetensors")

@@ -4,7 +4,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.trt_engines import fake_pycuda, fake_tensorrt, graphs
-from trt_engines import EngineError, Network, cuda, selection
+from trt_engines import cuda, selection
+from trt_engines.errors import EngineError
+from trt_engines.runner import Network
 
 
 @pytest.fixture(autouse=True)

@@ -10,7 +10,9 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from tests.trt_engines.graphs import warp_inputs
-from trt_engines import Backend, EngineError, open_runner
+from trt_engines.backend import Backend
+from trt_engines.errors import EngineError
+from trt_engines.selection import open_runner
 from trt_engines.torch_runner import TorchRunner
 
 

@@ -5,8 +5,10 @@ import onnx
 import pytest
 
 from tests.trt_engines import graphs
-from trt_engines import EngineError, Network, open_runner
+from trt_engines.errors import EngineError
 from trt_engines.onnx_files import read_metadata, read_signature, read_weights
+from trt_engines.runner import Network
+from trt_engines.selection import open_runner
 
 
 def test_weights_come_back_as_float32(network):

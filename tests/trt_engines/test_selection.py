@@ -5,7 +5,10 @@ import numpy as np
 import pytest
 
 from tests.trt_engines.graphs import warp_inputs
-from trt_engines import Backend, EngineError, backend_problems, open_runner, selection
+from trt_engines import selection
+from trt_engines.backend import Backend
+from trt_engines.errors import EngineError
+from trt_engines.selection import backend_problems, open_runner
 from trt_engines.torch_runner import TorchRunner
 
 

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from tests.trt_engines.graphs import warp_inputs, write_warp_graph
-from trt_engines import Backend, EngineError, open_runner
+from trt_engines.backend import Backend
 from trt_engines.engine_cache import cache_folder
+from trt_engines.errors import EngineError
+from trt_engines.selection import open_runner
 from trt_engines.tensorrt_runner import LOADED_ENGINES
 
 

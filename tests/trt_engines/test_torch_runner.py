@@ -1,7 +1,8 @@
 import pytest
 
 from tests.trt_engines.graphs import warp_inputs, warp_module
-from trt_engines import EngineError, Network
+from trt_engines.errors import EngineError
+from trt_engines.runner import Network
 from trt_engines.torch_runner import TorchRunner
 
 torch = pytest.importorskip("torch")

@@ -12,6 +12,7 @@ from cloud.csvideonet.network import CsVideoNet
 from cloud.csvideonet.shapes import CUE_CELL, CUES, MEMORY, MEMORY_CELL, MOMENTUM
 from edge.ccn_yolo.model import read_sensing_kernel
 from protocol.sensing import LEARNED_FILE, read_operator
+from protocol.sensing.operators import Operator
 from training.decoder.fit import fit
 from training.decoder.footage import Footage
 from training.decoder.operator import learn_operator
@@ -54,7 +55,7 @@ def train_decoder(
     operator_path = out / LEARNED_FILE.name
     if not operator_path.exists():
         if start is None:
-            operator = learn_operator(footage)
+            operator: Operator = learn_operator(footage)
         else:
             beside = start / LEARNED_FILE.name
             operator = read_operator(beside if beside.exists() else LEARNED_FILE)

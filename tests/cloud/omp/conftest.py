@@ -8,7 +8,7 @@ import pytest
 
 from cloud.omp.cuda import KERNEL_SOURCE
 from tests.cloud.omp.shim_pycuda import ShimGpu
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 
 from cloud.omp import open_solver
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 CPU = Backend.onnxruntime
 

@@ -14,7 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cloud.omp import Problem, cuda, open_solver, selection
 from tests.cloud.omp.problems import solve, unit_dictionary
 from tests.cloud.omp.shim_pycuda import Error
-from trt_engines import Backend, EngineError
+from trt_engines.backend import Backend
+from trt_engines.errors import EngineError
 
 SMALL = Problem(np.eye(4), 2)
 

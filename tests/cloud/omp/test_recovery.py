@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cloud.omp import BlockRecovery, recovery
 from protocol.bases import dct, dct_1d, haar, picture_covariance
 from tests.cloud.omp.problems import CPU
-from trt_engines import Backend
+from trt_engines.backend import Backend
 
 
 def bernoulli(block, count):
