@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cloud.tracks import Track
+from cloud.tracks import Track, to_bytes
 from protocol.codec.layout import Layout
-from protocol.codec.state import MeasuredPlane
+from protocol.codec.update import MeasuredPlane
+from protocol.pictures import Plane
 from protocol.sensing.maps import from_blocks
 from protocol.sensing.operators import Operator
 
@@ -38,8 +40,8 @@ class BlockwiseTrack(Track[Blocks]):
         operator, first = self.layout.operator, state
         for index, plane in enumerate(planes, 1):
             if self.layout.schedule.adaptive:
-                if (arrived := plane.counts > 0).any():
-                    state[arrived] = self._recover(operator, plane.values[arrived])
+                if plane.changed.any():
+                    state[plane.changed] = self._recover(operator, plane.values[plane.changed])
             else:
                 share = index / (len(planes) + 1)
                 guess = first if next_key is None else first + share * (next_key - first)
@@ -47,5 +49,29 @@ class BlockwiseTrack(Track[Blocks]):
                 state = guess + self._recover(operator, missed)
             yield state
 
-    def _pixels(self, state: Blocks) -> NDArray[np.float32]:
-        return np.asarray(from_blocks(state, self._shape))
+    def _pixels(self, state: Blocks) -> Plane:
+        return to_bytes(from_blocks(state, self._shape))
+
+
+class CompleteTrack(Track[MeasuredPlane]):
+    """Complete measurements leave nothing to solve for: the codec's own picture is the answer."""
+
+    def _start(self, key: MeasuredPlane) -> MeasuredPlane:
+        return key
+
+    def _follow(
+        self,
+        state: MeasuredPlane,
+        planes: Sequence[MeasuredPlane],
+        age: int,
+        next_key: MeasuredPlane | None,
+    ) -> Iterator[MeasuredPlane]:
+        return iter(planes)
+
+    def _pixels(self, state: MeasuredPlane) -> Plane:
+        assert state.pixels is not None
+        return state.pixels
+
+
+def blockwise_track(layout: Layout, recover: Recover) -> Track[Any]:
+    return CompleteTrack(layout) if layout.complete else BlockwiseTrack(layout, recover)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cloud.blockwise import Blocks, BlockwiseTrack, recover_linearly
+from cloud.blockwise import Blocks, blockwise_track, recover_linearly
 from cloud.csvideonet.model import SHIPPED_WEIGHTS, Model
 from cloud.csvideonet.track import NetworkTrack
 from cloud.omp import BlockRecovery
@@ -30,7 +30,7 @@ class Decoder:
         return "numpy"
 
     def track(self, layout: Layout, plane: int) -> Track[Any]:
-        return BlockwiseTrack(layout, recover_linearly)
+        return blockwise_track(layout, recover_linearly)
 
     def close(self) -> None:
         pass
@@ -67,7 +67,7 @@ class OmpDecoder(Decoder):
         return self._backend_name
 
     def track(self, layout: Layout, plane: int) -> Track[Any]:
-        return BlockwiseTrack(layout, self._recover)
+        return blockwise_track(layout, self._recover)
 
     def _recover(self, operator: Operator, measurements: NDArray[np.float32]) -> Blocks:
         count = measurements.shape[1]

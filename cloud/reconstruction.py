@@ -6,9 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
-import numpy as np
-
 from cloud.decoders import Decoder
 from cloud.tracks import Track
 from cloud.writers import draw_boxes
@@ -66,9 +63,5 @@ class Reconstruction:
             for index, track in enumerate(self._tracks)
         ]
         for frame, *planes in zip(frames, *restoring, strict=True):
-            # One pass that shifts, rounds and saturates.
-            pixels = (
-                np.asarray(cv2.addWeighted(crop, 1, crop, 0, 128, dtype=cv2.CV_8U), np.uint8)
-                for crop in (p[:h, :w] for p, (h, w) in zip(planes, form.plane_shapes, strict=True))
-            )
+            pixels = (p[:h, :w] for p, (h, w) in zip(planes, form.plane_shapes, strict=True))
             yield RestoredFrame(frame.notes, Picture(form, tuple(pixels)))

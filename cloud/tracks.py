@@ -6,13 +6,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Generic, TypeVar
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from protocol.codec.layout import Layout
-from protocol.codec.state import MeasuredPlane
+from protocol.codec.update import MeasuredPlane
+from protocol.pictures import Plane
 
 State = TypeVar("State")
+
+
+def to_bytes(centred: NDArray[np.float32], scale: float = 1) -> Plane:
+    """Scales, shifts by 128, rounds and saturates in one pass."""
+    return np.asarray(cv2.addWeighted(centred, scale, centred, 0, 128, dtype=cv2.CV_8U))
 
 
 class Track(ABC, Generic[State]):
@@ -24,8 +31,8 @@ class Track(ABC, Generic[State]):
 
     def restore(
         self, planes: Sequence[MeasuredPlane], age: int, next_key: MeasuredPlane | None
-    ) -> Iterator[NDArray[np.float32]]:
-        """Pixels minus 128 for consecutive `planes`, the first of them `age` after its key frame.
+    ) -> Iterator[Plane]:
+        """Padded pixels for consecutive `planes`, the first of them `age` after its key frame.
 
         `next_key`, if given, directly follows them and starts the next call.
         """
@@ -46,4 +53,4 @@ class Track(ABC, Generic[State]):
     ) -> Iterator[State]: ...
 
     @abstractmethod
-    def _pixels(self, state: State) -> NDArray[np.float32]: ...
+    def _pixels(self, state: State) -> Plane: ...

@@ -12,12 +12,15 @@ from threading import Event
 
 from edge.ccn_yolo.detector import Detector
 from edge.ccn_yolo.model import NO_DETECTOR, model_path, read_notes
+from edge.congestion import Congestion
+from edge.encoder import Encoder
 from edge.options import EdgeOptions
 from edge.rate import plan_rate
 from edge.sources import Source
 from edge.spool import Spool
 from protocol.chunks import ChunkEncoder
 from protocol.detections import Detections
+from protocol.messages import pack
 from protocol.pictures import Frame
 from protocol.stages import in_background
 from trt_engines.backend import Backend
@@ -31,6 +34,7 @@ class Tally:
     pixels: int = 0
     luma_pixels: int = 0
     measurements: int = 0
+    duration_us: int = 0
     objects: Counter[str] = field(default_factory=Counter)
     detector_backend: str | None = None
 
@@ -40,6 +44,7 @@ class Capture:
 
     def __init__(self, source: Source, options: EdgeOptions, backend: Backend) -> None:
         self.tally = Tally()
+        self.congestion = Congestion()
         self._source, self._options, self._backend = source, options, backend
         self._plan = plan_rate(options)
         self._model = None if options.detector == NO_DETECTOR else model_path(options.detector)
@@ -48,7 +53,7 @@ class Capture:
 
     def record(self, spool: Spool, stop: Event) -> None:
         """Runs until the source ends or `stop` is set. What was captured is kept on any error."""
-        encoder, tally = ChunkEncoder(self.hello, self._plan.operator), self.tally
+        encoder, tally = Encoder(self.hello, self._plan), self.tally
         with (
             in_background(self._paced(stop), depth=2) as frames,
             in_background(self._detected(frames), depth=2) as detected,
@@ -57,14 +62,23 @@ class Capture:
             for frame, detections in detected:
                 if not tally.frames:
                     spool.begin(self.hello)
-                    ending.callback(self._end, encoder, spool)
-                for chunk in encoder.add(frame, detections, self._plan.step):
+                    ending.callback(self._end, encoder.chunks, spool)
+                carried = None
+                # An unpaced file has no live view to keep up with.
+                if self._plan.bits_per_s and not self._options.fast:
+                    carried = self.congestion.allowed(self._plan.bits_per_s, time.monotonic())
+                for chunk in encoder.add(frame, detections, carried):
+                    self.congestion.spooled(chunk.number, 8 * len(pack(chunk)), time.monotonic())
                     spool.add(chunk)
                 form = frame.picture.format
+                tally.duration_us = frame.time_us + self.hello.frame_interval_us
                 tally.pixels += form.samples
                 tally.luma_pixels += form.width * form.height
                 tally.objects.update(() if detections.held else detections.labels)
-                tally.frames, tally.measurements = encoder.frames, encoder.measurements
+                tally.frames, tally.measurements = (
+                    encoder.chunks.frames,
+                    encoder.chunks.measurements,
+                )
 
     def _end(self, encoder: ChunkEncoder, spool: Spool) -> None:
         for chunk in encoder.flush():

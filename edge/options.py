@@ -27,6 +27,13 @@ class EdgeOptions:
         int | None,
         Option(min=1, max=100, help=f"Send what changed. The default mode, at {DEFAULT_QUALITY}."),
     ] = None
+    bitrate: Annotated[
+        str | None,
+        Option(metavar="500k", help="Hold this many bits a second, or what the link carries."),
+    ] = None
+    background: Annotated[
+        float, Option(help="How much coarser the picture may be outside detections: 1 to 8 times.")
+    ] = 1
     cr: Annotated[
         int | None, Option(metavar="16|25|50|100", help="The CSVideoNet paper's fixed schedule.")
     ] = None
@@ -48,12 +55,16 @@ class EdgeOptions:
     confidence: Annotated[float, Option(help="The lowest score that is reported.")] = 0.35
 
     def __post_init__(self) -> None:
-        if [self.quality, self.cr, self.rate].count(None) < 2:
-            raise SparsecamError("--quality, --cr and --rate are three modes: give one at most")
+        if [self.quality, self.bitrate, self.cr, self.rate].count(None) < 3:
+            raise SparsecamError(
+                "--quality, --bitrate, --cr and --rate are modes: give one at most"
+            )
         if self.cr not in (None, *PAPER_RATIOS):
             raise SparsecamError(f"--cr must be one of {PAPER_RATIOS}, not {self.cr}")
         if self.rate is not None and not 0 < self.rate <= 1:
             raise SparsecamError(f"--rate must be above 0 and at most 1, not {self.rate}")
+        if not 1 <= self.background <= 8:
+            raise SparsecamError(f"--background must be from 1 to 8, not {self.background}")
         if not 0 <= self.confidence <= 1:
             raise SparsecamError(f"--confidence must be from 0 to 1, not {self.confidence}")
         if self.operator is not None and self.sensing != Sensing.learned:

@@ -1,4 +1,4 @@
-"""Rate control: from the options to an operator, a schedule and a quantiser step."""
+"""From the options to an operator, a schedule and the rate to aim at."""
 
 from __future__ import annotations
 
@@ -10,19 +10,21 @@ from pathlib import Path
 from edge.ccn_yolo.model import model_path, read_sensing_kernel
 from edge.options import DEFAULT_QUALITY, EdgeOptions, Sensing
 from protocol.codec.layout import Schedule
-from protocol.codec.sampler import FIXED_STEP
 from protocol.messages import RECORDING_ID_BYTES, VERSION, Hello
 from protocol.sensing import LEARNED_FILE, read_operator, shipped_bernoulli
 from protocol.sensing.operators import Ccn, Operator
+from protocol.units import bits_per_second
 
-QUALITY_POINTS_PER_HALVING = 13  # of the step, which is one 8-bit level at quality 100
+QUALITY_POINTS_PER_HALVING = 12.5  # of the step, which is one 8-bit level at quality 100
 
 
 @dataclass(frozen=True)
 class RatePlan:
     operator: Operator
     schedule: Schedule
-    step: float
+    step: float = 0  # under --quality
+    bits_per_s: float | None = None  # under --bitrate
+    background: float = 1  # times the step, outside the detections
 
     def hello(self, camera: str, frame_interval_us: int, labels: tuple[str, ...]) -> Hello:
         """The greeting of a new recording that starts now."""
@@ -51,8 +53,9 @@ def _operator(options: EdgeOptions) -> Operator:
 def plan_rate(options: EdgeOptions) -> RatePlan:
     operator = _operator(options)
     if options.cr is not None:
-        return RatePlan(operator, Schedule.at_paper_ratio(options.cr), FIXED_STEP)
+        return RatePlan(operator, Schedule.at_paper_ratio(options.cr))
     if options.rate is not None:
-        return RatePlan(operator, Schedule.at_rate(options.rate, operator), FIXED_STEP)
+        return RatePlan(operator, Schedule.at_rate(options.rate, operator))
     step = 2 ** ((100 - (options.quality or DEFAULT_QUALITY)) / QUALITY_POINTS_PER_HALVING)
-    return RatePlan(operator, Schedule.by_change(operator), step)
+    bits_per_s = None if options.bitrate is None else bits_per_second(options.bitrate, "--bitrate")
+    return RatePlan(operator, Schedule.by_change(operator), step, bits_per_s, options.background)

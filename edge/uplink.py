@@ -8,11 +8,12 @@ from contextlib import suppress
 
 import zmq
 
+from edge.capture import Capture
 from edge.spool import Spool
 from protocol.delivery import Sender
 from protocol.errors import ProtocolError
-from protocol.link import HANDSHAKE_BYTES, Socket, wire_bytes
-from protocol.messages import unpack
+from protocol.link import HANDSHAKE_BYTES, Socket
+from protocol.messages import Ack, unpack, wire_bytes
 
 log = logging.getLogger(__name__)
 
@@ -21,8 +22,9 @@ REPORT_ABSENCE_AFTER_S = 3.0
 
 
 class Uplink:
-    def __init__(self, socket: Socket, spool: Spool) -> None:
-        self.bytes_sent = HANDSHAKE_BYTES
+    def __init__(self, socket: Socket, spool: Spool, capture: Capture) -> None:
+        self.bytes_sent = 0
+        self._congestion, self._recording = capture.congestion, capture.hello.recording
         self._socket = socket
         self._sender = Sender(spool)
         self._connected_at_s = time.monotonic()
@@ -32,6 +34,8 @@ class Uplink:
         """Sends what is due, then takes in answers for a moment."""
         connected = bool(self._socket.poll(0, zmq.POLLOUT))
         self._report(connected)
+        self.bytes_sent += HANDSHAKE_BYTES if connected and not self._congestion.connected else 0
+        self._congestion.connected = connected
         for message in self._sender.due(time.monotonic()) if connected else ():
             with suppress(zmq.Again):  # the link has just broken; the next ping finds that out
                 self._socket.send(message, zmq.NOBLOCK)
@@ -40,7 +44,10 @@ class Uplink:
         while self._socket.poll(wait_ms):
             wait_ms = 0
             try:
-                self._sender.receive(unpack(self._socket.recv()), time.monotonic())
+                answer = unpack(self._socket.recv())
+                if isinstance(answer, Ack) and answer.recording == self._recording:
+                    self._congestion.acknowledged(answer.number, time.monotonic())
+                self._sender.receive(answer, time.monotonic())
             except ProtocolError as error:
                 log.warning("ignored an answer from the cloud: %s", error)
 

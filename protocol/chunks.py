@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+from protocol.codec.entropy import UpdateModel
 from protocol.codec.layout import Layout
-from protocol.codec.sampler import Sampler
-from protocol.codec.state import BlockState, MeasuredPlane
+from protocol.codec.sampler import Aim, Sampler
+from protocol.codec.state import new_state
 from protocol.codec.symbols import SymbolReader, SymbolWriter
-from protocol.codec.updates import UpdateModel
+from protocol.codec.update import MeasuredPlane
 from protocol.detections import Detections
 from protocol.errors import ProtocolError
-from protocol.messages import Chunk, Hello, pack_objects, unpack_objects
+from protocol.messages import Chunk, Hello, pack, pack_objects, unpack_objects, wire_bytes
 from protocol.pictures import Frame, PictureFormat
 from protocol.sensing.operators import Operator
 
@@ -31,12 +32,22 @@ class ChunkEncoder:
         self._hello, self._operator = hello, operator
         self._format: PictureFormat | None = None
         self._age = 0  # frames since the key frame, that one included
-        self._chunks = 0
+        self._chunks = self._flushed_bytes = 0
         self._writer = SymbolWriter()
         self._times_us: list[int] = []
         self._objects: list[bytes | None] = []
 
-    def add(self, frame: Frame, detections: Detections, step: float) -> list[Chunk]:
+    @property
+    def frames_until_key(self) -> int:
+        """Zero if the next frame is a key frame. A change of format also makes one."""
+        return -self._age % self._hello.schedule.group
+
+    @property
+    def wire_bytes(self) -> int:
+        """What the chunks so far take on the wire, with the coded part of the one in the making."""
+        return self._flushed_bytes + self._writer.size_bytes
+
+    def add(self, frame: Frame, detections: Detections, aim: Aim) -> list[Chunk]:
         """Returns the chunks that this frame completes."""
         hello, picture = self._hello, frame.picture
         chunks = []
@@ -44,11 +55,11 @@ class ChunkEncoder:
             chunks += self.flush()
             self._format, self._age = picture.format, 0
             self._layout = Layout(picture.format, self._operator, hello.schedule)
-            self._sampler = Sampler(self._layout)
-        if key := self._age in (0, hello.schedule.group):
+            self.sampler = Sampler(self._layout)
+        if key := self.frames_until_key == 0:
             self._model, self._age = UpdateModel(self._layout), 0
 
-        update = self._sampler.sample(picture, key=key, step=step, focus=detections.boxes)
+        update = self.sampler.sample(picture, aim, key=key)
         self._model.write(self._writer, update)
         self._times_us.append(frame.time_us)
         self._objects.append(pack_objects(detections, hello.labels))
@@ -79,6 +90,7 @@ class ChunkEncoder:
             self._writer.to_bytes(),
         )
         self._writer, self._times_us, self._objects = SymbolWriter(), [], []
+        self._flushed_bytes += wire_bytes(pack(chunk))
         return [chunk]
 
 
@@ -121,7 +133,7 @@ class ChunkDecoder:
         follows, self._follows = self._follows, None
         if chunk.format is not None:
             self._layout = Layout(chunk.format, self._operator, self._hello.schedule)
-            self._state, self._model = BlockState(self._layout), UpdateModel(self._layout)
+            self._state, self._model = new_state(self._layout), UpdateModel(self._layout)
             self._age = 0
         elif chunk.first_frame != follows:
             raise ProtocolError("it builds on a chunk that is missing or damaged")

@@ -25,11 +25,6 @@ _ADDRESS = re.compile(r"tcp://(?P<host>[^\s;/]+):(?:(?P<port>\d{1,5})|\*)")
 _KEY_LENGTH = 40
 
 
-def wire_bytes(message: bytes) -> int:
-    """The message with ZeroMQ's framing."""
-    return len(message) + (2 if len(message) < 256 else 9)
-
-
 @dataclass(frozen=True)
 class Keys:
     """One end's key pair, and by name the public keys that it trusts."""

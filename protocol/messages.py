@@ -132,6 +132,11 @@ def pack(message: Message) -> bytes:
     return bytes(msgpack.packb([_KINDS.index(type(message)), *_values(message)], default=_values))
 
 
+def wire_bytes(message: bytes) -> int:
+    """The message with ZeroMQ's framing."""
+    return len(message) + (2 if len(message) < 256 else 9)
+
+
 @cache
 def _field_types(record: Any) -> tuple[Any, ...]:
     hints = get_type_hints(record)

@@ -12,6 +12,7 @@ from edge.sources import open_source
 from edge.spool import Spool
 from edge.uplink import Uplink
 from protocol.link import edge_socket
+from sparsecam.link_simulation import simulate
 from sparsecam.local_cloud import LocalCloud, LocalJob
 from sparsecam.progress import progress_bars
 from sparsecam.summary import Summary
@@ -26,7 +27,8 @@ def run_locally(job: LocalJob, stop: Event) -> Summary | None:
         tally = capture.tally
         with (
             LocalCloud(job, capture.hello.recording) as cloud,
-            edge_socket(cloud.address, None) as socket,
+            simulate(job.link, cloud.address) as address,
+            edge_socket(address, None) as socket,
             Spool(job.store / "spool", job.sending.camera) as spool,
             progress_bars() as bars,
         ):
@@ -39,7 +41,7 @@ def run_locally(job: LocalJob, stop: Event) -> Summary | None:
                 bars.update(captured, completed=tally.frames, total=expected)
                 bars.update(restored, completed=cloud.report.frames, total=expected)
 
-            uplink = Uplink(socket, spool)
+            uplink = Uplink(socket, spool, capture)
             operate(capture, spool, uplink, stop, on_turn=show)
             expected = tally.frames
             while reconstructs and cloud.report.videos is None and not stop.is_set():
@@ -57,6 +59,8 @@ def run_locally(job: LocalJob, stop: Event) -> Summary | None:
         bytes=uplink.bytes_sent,
         seconds=time.monotonic() - started_s,
         bits_per_pixel=8 * uplink.bytes_sent / tally.luma_pixels,
+        bits_per_second=8e6 * uplink.bytes_sent / tally.duration_us,
+        longest_wait=capture.congestion.longest_wait_s,
         psnr=report.psnr_sum_db / report.frames if report.frames else None,
         objects=dict(tally.objects.most_common()),
         backends={part: name for part, name in backends.items() if name},

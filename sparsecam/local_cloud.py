@@ -11,6 +11,7 @@ from pathlib import Path
 from cloud.options import DecoderOptions
 from edge.options import EdgeOptions
 from protocol.errors import SparsecamError
+from sparsecam.link_options import Link
 from sparsecam.process import prepare_process
 from trt_engines.backend import Backend
 
@@ -25,6 +26,7 @@ class LocalJob:
     decoding: DecoderOptions
     backend: Backend = Backend.auto
     boxes: bool = True
+    link: Link | None = None
 
 
 @dataclass(frozen=True)

@@ -2,43 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 from cloud.decoders import Decoder
 from cloud.reconstruction import Reconstruction
+from edge.encoder import Encoder
 from edge.options import EdgeOptions
 from edge.rate import plan_rate
-from protocol.chunks import ChunkDecoder, ChunkEncoder
+from protocol.chunks import ChunkDecoder
 from protocol.delivery import first_greeting
 from protocol.detections import Detections
-from protocol.link import HANDSHAKE_BYTES, wire_bytes
-from protocol.messages import Chunk, End, pack, unpack_as
+from protocol.link import HANDSHAKE_BYTES
+from protocol.messages import Chunk, End, Message, pack, unpack_as, wire_bytes
 from protocol.pictures import Frame, Picture
 
 
 class Stream:
-    """The chunks that an edge without a detector sends for `frames`, as `messages`."""
+    """The `chunks` that an edge sends for `frames`, given their `objects` or with no detector."""
 
-    def __init__(self, frames: Iterable[Frame], options: EdgeOptions, interval_us: int) -> None:
+    def __init__(
+        self,
+        frames: Sequence[Frame],
+        options: EdgeOptions,
+        interval_us: int,
+        objects: Sequence[Detections] | None = None,
+        labels: tuple[str, ...] = (),
+    ) -> None:
         plan = plan_rate(options)
-        self._hello, self._operator = plan.hello(options.camera, interval_us, ()), plan.operator
-        encoder = ChunkEncoder(self._hello, plan.operator)
-        chunks = [
-            chunk for frame in frames for chunk in encoder.add(frame, Detections(), plan.step)
-        ]
-        self.messages = [pack(chunk) for chunk in chunks + encoder.flush()]
-        self.measurements = encoder.measurements
+        self.hello, self._operator = plan.hello(options.camera, interval_us, labels), plan.operator
+        encoder = Encoder(self.hello, plan)
+        pairs = zip(frames, objects or repeat(Detections()), strict=False)
+        self.chunks = [chunk for pair in pairs for chunk in encoder.add(*pair)]
+        self.chunks += encoder.chunks.flush()
+        self.end = End(self.hello.recording, len(self.chunks) + 1)
+        self.measurements = encoder.chunks.measurements
 
     @property
     def wire_bytes(self) -> int:
         """All that an edge sends for this recording, from the handshake to the end marker."""
-        end = End(self._hello.recording, len(self.messages) + 1)
-        messages = [pack(first_greeting(self._hello)), *self.messages, pack(end)]
-        return HANDSHAKE_BYTES + sum(map(wire_bytes, messages))
+        messages: list[Message] = [first_greeting(self.hello), *self.chunks, self.end]
+        return HANDSHAKE_BYTES + sum(wire_bytes(pack(message)) for message in messages)
 
     def restore(self, decoder: Decoder) -> Iterator[Picture]:
-        chunks, reconstruction = ChunkDecoder(self._hello, self._operator), Reconstruction(decoder)
-        for message in self.messages:
-            for frame in chunks.decode(unpack_as(Chunk, message)):
+        chunks, reconstruction = ChunkDecoder(self.hello, self._operator), Reconstruction(decoder)
+        for chunk in self.chunks:
+            for frame in chunks.decode(unpack_as(Chunk, pack(chunk))):
                 yield from (restored.picture for restored in reconstruction.add(frame))
         yield from (restored.picture for restored in reconstruction.flush())

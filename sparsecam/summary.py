@@ -16,6 +16,8 @@ class Summary:
     bytes: int
     seconds: float
     bits_per_pixel: float  # of luma
+    bits_per_second: float  # of video
+    longest_wait: float  # seconds, from the spool to the acknowledgement
     psnr: float | None  # of luma, per frame, then averaged
     objects: dict[str, int]  # boxes of each class, summed over the frames that ran detection
     backends: dict[str, str]
@@ -35,9 +37,14 @@ class Summary:
 
     def as_text(self) -> str:
         objects = ", ".join(f"{count} {label}" for label, count in self.objects.items())
+        wait = f"{self.longest_wait:.1f} s"
         rows = [
             ("frames", f"{self.frames} in {self.seconds:.1f} s, {self.fps:.1f} fps"),
             ("bytes on the wire", f"{self.bytes:,} ({self.bits_per_pixel:.3f} bits a pixel)"),
+            (
+                "link",
+                f"{self.bits_per_second / 1000:,.0f} kbit/s, longest wait {wait}",
+            ),
             (
                 "true ratio",
                 f"{self.ratio:.1f} pixels a measurement" if self.ratio else "no measurements",

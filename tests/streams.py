@@ -6,14 +6,12 @@ import numpy as np
 
 from cloud.store import StoreWriter
 from edge.options import EdgeOptions
-from edge.rate import plan_rate
 from edge.sources import open_source
-from protocol.chunks import ChunkEncoder
 from protocol.detections import Detections
-from protocol.messages import End
 from protocol.pictures import Frame, Picture, PictureFormat
 from sparsecam import DEMO_CLIP
 from sparsecam.quality import psnr_db
+from sparsecam.roundtrip import Stream
 
 LABELS = ("person", "car")
 
@@ -24,14 +22,9 @@ def one_box(box=(4, 5, 20, 30), label="person", score=0.75):
 
 def recording(frames, camera="gate", objects=None, **options):
     """The greeting, the chunks and the end marker."""
-    plan = plan_rate(EdgeOptions(**options))
-    hello = plan.hello(camera, 100_000, LABELS)
-    encoder = ChunkEncoder(hello, plan.operator)
-    chunks = []
-    for index, frame in enumerate(frames):
-        chunks += encoder.add(frame, objects(index) if objects else Detections(), plan.step)
-    chunks += encoder.flush()
-    return [hello, *chunks, End(hello.recording, len(chunks) + 1)]
+    found = [objects(index) for index in range(len(frames))] if objects else None
+    stream = Stream(frames, EdgeOptions(camera, **options), 100_000, found, LABELS)
+    return [stream.hello, *stream.chunks, stream.end]
 
 
 def store_messages(folder, messages):

@@ -62,3 +62,13 @@ def decoder(
     print(
         f"Use it with --weights {folder}, and at the edge --operator {folder / LEARNED_FILE.name}"
     )
+
+
+@app.command(hidden=True)
+def tables(
+    clips: Annotated[list[Path], Argument(exists=True)], out: Annotated[Path, Option()]
+) -> None:
+    """Count the codec's entropy tables. For maintainers: new tables are a new format."""
+    from training.tables import learn_tables
+
+    learn_tables(clips, out)

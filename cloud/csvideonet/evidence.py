@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cloud.csvideonet.shapes import BLEND_CUE, CUE_CELL, CUES, LEVELS_PER_UNIT, STEP_CUE
-from protocol.codec.state import MeasuredPlane
+from protocol.codec.update import CELL, QUARTERS, MeasuredPlane
 from protocol.sensing.maps import Array, BlockMap, from_blocks, to_blocks
-from protocol.sensing.operators import Operator
+from protocol.sensing.operators import Learned, Operator
 
-# How far the truth may lie from a quantised value, in steps. The dead zone widens the second.
-SLACK_IF_MOVED = 0.5
-SLACK_IF_KEPT = 0.8
+SLACK = 0.7  # how far the truth may lie from a quantised measurement, in steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,36 +21,40 @@ class Evidence:
     """The luma measurements of a batch of frames, as NumPy arrays or as torch tensors."""
 
     map: BlockMap
-    shape: tuple[int, int, int, int]
-    values: Array  # (blocks, count), in the network's units
+    values: Array | None  # (blocks, count), in the network's units; None if they are complete
+    linear: Array  # (N, 1, H, W): what the linear decoder makes of them
     cues: Array  # (N, CUES, H / 8, W / 8)
-    slack: Array | None  # like `values`; None where the step is too fine to matter
-    arrived: Array | None  # (N, 1, H, W): 1 in the blocks that sent anything; None if all did
-
-    @cached_property
-    def linear(self) -> Array:
-        return from_blocks(self.map.estimate(self.values), self.shape)
+    slack: Array | None  # (blocks, 1); None where the step is too fine to matter
+    changed: Array | None  # (N, 1, H, W): 1 in the blocks that changed; None if all did
+    flow: Array | None  # (N, 2, H / 8, W / 8): the codec's own motion, if it has any
 
     def residual(self, guess: Array) -> Array:
         """What the measurements add to `guess`, taking them at face value."""
-        if self.values.shape[1] == self.map.block**2:
+        if self.values is None:
             return self.linear - guess
-        missed = self.values - self.map.sense(to_blocks(guess, self.map.block))
-        return from_blocks(self.map.estimate(missed), self.shape)
+        return self._picture(self.map.estimate(self._missed(guess)))
 
     def fitted(self, guess: Array) -> tuple[Array, Array]:
         """The likeliest picture near `guess` that the measurements allow, and the residual."""
         residual = self.residual(guess)
         if self.slack is None:
             return guess + residual, residual
-        return guess + from_blocks(self.map.estimate(self._excess(guess)), self.shape), residual
+        return guess + self._picture(self.map.estimate(self._excess(guess))), residual
 
     def projected(self, guess: Array) -> Array:
         """The nearest picture to `guess` that the measurements allow."""
-        return guess + from_blocks(self.map.invert(self._excess(guess)), self.shape)
+        return guess + self._picture(self.map.invert(self._excess(guess)))
+
+    def _picture(self, blocks: Array) -> Array:
+        return from_blocks(blocks, self.linear.shape)
+
+    def _missed(self, guess: Array) -> Array:
+        if self.values is None:
+            return self.map.sense(to_blocks(self.linear - guess, self.map.block))
+        return self.values - self.map.sense(to_blocks(guess, self.map.block))
 
     def _excess(self, guess: Array) -> Array:
-        missed = self.values - self.map.sense(to_blocks(guess, self.map.block))
+        missed = self._missed(guess)
         return missed if self.slack is None else missed - missed.clip(-self.slack, self.slack)
 
 
@@ -76,8 +77,7 @@ def gather_evidence(
 
     `next_key_in` counts the frames until the next key frame, if the decoder is to look ahead.
     """
-    (height, width), count = planes[0].shape, planes[0].values.shape[1]
-    values = np.concatenate([plane.values for plane in planes]) / np.float32(LEVELS_PER_UNIT)
+    (height, width), count = planes[0].shape, planes[0].values.shape[1] or operator.max_count
     counts = np.concatenate([plane.counts for plane in planes])
     steps = np.concatenate([plane.steps for plane in planes]) * np.float32(adaptive)
 
@@ -95,12 +95,21 @@ def gather_evidence(
     cues[:, 8] = (np.arange(cells[1]) % side * 2 + 1) / side - 1
     cues[:, 9] = (np.arange(cells[0])[:, None] % side * 2 + 1) / side - 1
 
-    slack = arrived = None
+    block_map, values, slack, changed, flow = operator.at(count), None, None, None, None
+    if planes[0].pixels is None:
+        values = np.concatenate([plane.values for plane in planes]) / np.float32(LEVELS_PER_UNIT)
+        linear = from_blocks(block_map.estimate(values), (len(planes), 1, height, width))
+    else:
+        assert isinstance(operator, Learned)
+        block_map = operator.unordered()
+        pixels = np.array([plane.pixels for plane in planes], np.float32)[:, None]
+        linear = pixels / np.float32(LEVELS_PER_UNIT) - np.float32(128 / LEVELS_PER_UNIT)
     if adaptive:
-        moved = np.concatenate([plane.moved for plane in planes])
-        in_steps = np.where(moved, np.float32(SLACK_IF_MOVED), np.float32(SLACK_IF_KEPT))
-        slack = convert(in_steps * (steps[:, None] / np.float32(LEVELS_PER_UNIT)))
-        arrived = convert(_spread(counts > 0, (height, width), operator.block)[:, None])
-    block_map = operator.at(count).converted(convert)
-    shape = (len(planes), 1, height, width)
-    return Evidence(block_map, shape, convert(values), convert(cues), slack, arrived)
+        slack = steps[:, None] * np.float32(SLACK / LEVELS_PER_UNIT)
+        flags = np.concatenate([plane.changed for plane in planes])
+        changed = _spread(flags, (height, width), operator.block)[:, None]
+    if planes[0].vectors is not None:
+        vectors = np.array([plane.vectors for plane in planes], np.float32).transpose(0, 3, 1, 2)
+        flow = (vectors / QUARTERS).repeat(CELL // CUE_CELL, 2).repeat(CELL // CUE_CELL, 3)
+    arrays = (values, linear, cues, slack, changed, flow)
+    return Evidence(block_map.converted(convert), *(a if a is None else convert(a) for a in arrays))

@@ -72,11 +72,13 @@ class Recurrence:
 
     def _advance(self, carry: Carry, evidence: Evidence, ahead: Array | None) -> Carry:
         if ahead is None:
-            rival, rival_residual = evidence.linear, self.zeros(evidence.shape)
+            rival, rival_residual = evidence.linear, self.zeros(evidence.linear.shape)
         else:
             rival, rival_residual = evidence.fitted(ahead)
         guess, flow, momentum = carry.picture, self._blank(rival, 2, CUE_CELL), carry.momentum
-        for _ in range(FLOW_STEPS):
+        if evidence.flow is not None:  # it stands in for the first step
+            guess, flow = self.warp(carry.picture, evidence.flow), evidence.flow
+        for _ in range(FLOW_STEPS - (evidence.flow is not None)):
             residual = evidence.residual(guess)
             flow, momentum = self.motion(
                 guess, residual, rival - guess, flow, momentum, evidence.cues
@@ -86,6 +88,6 @@ class Recurrence:
             *evidence.fitted(guess), rival, rival_residual, carry.memory, evidence.cues
         )
         picture = evidence.projected(picture)
-        if evidence.arrived is not None:  # a block that sent nothing stays exactly as it was
-            picture = carry.picture + evidence.arrived * (picture - carry.picture)
+        if evidence.changed is not None:  # any other block stays exactly as it was
+            picture = carry.picture + evidence.changed * (picture - carry.picture)
         return Carry(picture, momentum, memory)

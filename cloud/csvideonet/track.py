@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
 from cloud.csvideonet.evidence import Evidence, gather_evidence
 from cloud.csvideonet.recurrence import Carry, Recurrence
 from cloud.csvideonet.shapes import LEVELS_PER_UNIT
-from cloud.tracks import Track
+from cloud.tracks import Track, to_bytes
 from protocol.codec.layout import Layout
-from protocol.codec.state import MeasuredPlane
+from protocol.codec.update import MeasuredPlane
+from protocol.pictures import Plane
 
 
 class NetworkTrack(Track[Carry]):
@@ -38,5 +36,5 @@ class NetworkTrack(Track[Carry]):
         ]
         return self._recurrence.follow(state, frames, next_key)
 
-    def _pixels(self, state: Carry) -> NDArray[np.float32]:
-        return np.asarray(state.picture[0, 0] * LEVELS_PER_UNIT)
+    def _pixels(self, state: Carry) -> Plane:
+        return to_bytes(state.picture[0, 0], LEVELS_PER_UNIT)

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 # In steps squared, for a 32x32 block. Noise spreads over all measurements and quantises to nothing,
 # so much more of it is let pass than of smooth change, which gathers in a few.
-ANY_CHANGE = 16.0
-SMOOTH_CHANGE = 1.5
+ANY_CHANGE = 32.0
+SMOOTH_CHANGE = 0.6
 
 
 @njit(cache=True, nogil=True, fastmath=True)
 def take_changed(
     plane: NDArray[np.uint8],
     sensed: NDArray[np.uint8],
-    step: float,
+    steps: NDArray[np.float32],
     changed: NDArray[np.bool_],
     drift: NDArray[np.float32],
 ) -> None:
@@ -31,7 +31,7 @@ def take_changed(
     for index in range(len(sensed)):
         top, left = index // columns * block, index % columns * block
         if not changed[index]:
-            energy = smooth = 0
+            energy, smooth = np.int32(0), 0
             for strip in range(0, block, 4):
                 sums[:] = 0
                 for y in range(strip, strip + 4):
@@ -39,13 +39,13 @@ def take_changed(
                     for x in range(block):
                         difference = np.int32(new[x]) - np.int32(old[x])
                         sums[x] += difference
-                        energy += difference * difference
+                        energy = np.int32(energy + difference * difference)
                 for x in range(0, block, 4):
                     smooth += (sums[x] + sums[x + 1] + sums[x + 2] + sums[x + 3]) ** 2
             drift[index] = energy
             changed[index] = (
-                energy > ANY_CHANGE * (step * block / 32) ** 2
-                or (smooth - energy) / 16 > SMOOTH_CHANGE * step**2
+                energy > ANY_CHANGE * (steps[index] * block / 32) ** 2
+                or (smooth - energy) / 16 > SMOOTH_CHANGE * steps[index] ** 2
             )
         if changed[index]:
             drift[index] = 0

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from protocol.codec.update import CELL
 from protocol.errors import SparsecamError
 from protocol.pictures import PictureFormat
 from protocol.sensing.operators import Operator
@@ -58,8 +59,9 @@ class Schedule:
 
     def check(self, operator: Operator) -> None:
         longest = MAX_GROUP if self.adaptive else MAX_FIXED_GROUP
-        fewest = self.key_count if self.adaptive else 1
+        fewest = Schedule.by_change(operator).key_count if self.adaptive else 1
         counts_fit = 0 < fewest <= self.other_count <= self.key_count <= operator.max_count
+        counts_fit &= not self.adaptive or self.key_count == fewest
         if not counts_fit or not 0 < self.group <= longest:
             raise SparsecamError(f"{operator.name} sensing cannot follow {self}")
 
@@ -80,6 +82,22 @@ class Layout:
         """Rows and columns of blocks in each plane. Edge pixels repeat to fill the last ones."""
         block = self.operator.block
         return tuple((-(-h // block), -(-w // block)) for h, w in self.format.plane_shapes)
+
+    @cached_property
+    def padded_shapes(self) -> tuple[tuple[int, int], ...]:
+        block = self.operator.block
+        return tuple((rows * block, columns * block) for rows, columns in self.grids)
+
+    @property
+    def cells(self) -> tuple[int, int]:
+        """Rows and columns of motion vectors."""
+        height, width = self.padded_shapes[0]
+        return height // CELL, width // CELL
+
+    @property
+    def complete(self) -> bool:
+        """Whether a block's measurements can determine its pixels, which lets blocks move."""
+        return self.schedule.adaptive and self.operator.nested
 
     @cached_property
     def spans(self) -> tuple[slice, ...]:

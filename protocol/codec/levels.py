@@ -1,7 +1,4 @@
-"""Entropy coding of a frame's levels, band by band, with the earlier bands as context.
-
-A level is a token for its size, then its sign and any further bits, which are not worth modelling.
-"""
+"""Entropy coding of a frame's levels, band by band, with the earlier bands as context."""
 
 from __future__ import annotations
 
@@ -13,49 +10,34 @@ from numba import njit
 from numpy.typing import NDArray
 
 from protocol.codec.layout import Layout
-from protocol.codec.state import MAX_LEVEL
-from protocol.codec.symbols import COUNTS_PER_SYMBOL, SymbolCoder, Symbols, Table
+from protocol.codec.symbols import SymbolCoder, Symbols, Table
+from protocol.codec.tokens import FLOORS, TOKENS, code_rest
+from protocol.codec.update import SPLIT, SPLITS, Update
 
-# Token t stands for the sizes from _FLOORS[t] up to _FLOORS[t + 1]: exact to 8, then half octaves.
-_FLOORS = np.array([*range(8), *(n << e for e in range(2, 14) for n in (2, 3)), MAX_LEVEL + 1])
-_TOKENS = (np.searchsorted(_FLOORS, np.arange(MAX_LEVEL + 1), "right") - 1).astype(np.uint8)
-
-# A context is a class of the size that its neighbours predict, in 64ths of a step.
-_CLASS_FLOORS = np.array([0, 3, 5, 8, 12, 18, 27, 40, 60, 90, 140, 230, 400, 800, 2000])
+# A context is a class of the size that a level's neighbours predict, in 64ths of a step.
+_CLASS_FLOORS = np.array([0, 2, 4, 6, 9, 13, 18, 27, 40, 60, 90, 140, 230, 400, 800, 2000])
 _CLASSES = (np.searchsorted(_CLASS_FLOORS, np.arange(2001), "right") - 1).astype(np.uint8)
-_NEIGHBOUR_WEIGHTS = np.array([7, 6, 4, 4, 3, 3, 3, 2])  # nearest first; half of the 64
-_SET_OF_BAND = (0, 1, 1, 1, 2, 2, 2, 2, 2, 2)  # later bands use the last set of tables
-_SETS = 4
-
-
-def _prior(mean_64ths: int, weight: int) -> list[int]:
-    """Counts worth `weight` symbols, for sizes that fall off as a power law around that mean."""
-    scale = 3 * mean_64ths
-    beyond = [
-        weight * COUNTS_PER_SYMBOL * scale**3 // (scale + 64 * f) ** 3 for f in _FLOORS.tolist()
-    ]
-    return [max(1, more - fewer) for more, fewer in pairwise(beyond)]
-
-
-def _first_tables() -> Table:
-    later = [_prior(floor * 5 // 4 + 3, 96) for floor in _CLASS_FLOORS.tolist()]
-    first = [_prior(256, 24)] * len(later)
-    return np.array([first] + [later] * (_SETS - 1), np.float64)
-
-
-_FIRST_TABLES = _first_tables()
+_KINDS = 2  # whole blocks, split blocks
+CONTEXTS = _KINDS * len(_CLASS_FLOORS)
+_NEIGHBOUR_WEIGHTS = np.array([10, 8, 6, 5, 4, 4, 3, 3])  # nearest first
+_BAND_WEIGHT = 16  # of the mean size in the band before
+_SET_OF_BAND = (0, 1, 1, 1, 2, 2, 2, 2, 2, 2, *[3] * 14)
+SETS = 3 * 4  # for other frames, for key frames, and for measurements that are not complete
 
 
 @lru_cache(maxsize=16)
-def _neighbours(layout: Layout, key: bool) -> NDArray[np.int16]:
-    """For each measurement, the nearest ones in earlier bands."""
+def _neighbours(layout: Layout, key: bool) -> NDArray[np.uint16]:
+    """For each number of halvings and each measurement, the nearest ones in earlier bands."""
     edges = layout.band_edges(key)
-    places = layout.operator.positions(int(edges[-1]))
-    nearest = np.zeros((len(places), len(_NEIGHBOUR_WEIGHTS)), np.int16)
-    for start, stop in pairwise(edges[1:].tolist()):
-        distances = np.square(places[start:stop, None] - places[:start]).sum(2)
-        ranks = np.arange(len(_NEIGHBOUR_WEIGHTS)) % start
-        nearest[start:stop] = (start - 1 - distances[:, ::-1].argsort(1, kind="stable"))[:, ranks]
+    positions = layout.operator.positions(int(edges[-1]))
+    nearest = np.zeros((SPLITS, len(positions), len(_NEIGHBOUR_WEIGHTS)), np.uint16)
+    for halvings in range(SPLITS if layout.complete else 1):
+        frequency, square = np.divmod(positions, 2**halvings)
+        places = np.hstack([frequency, 3 * square])
+        for start, stop in pairwise(edges[1:].tolist()):
+            distances = np.square(places[start:stop, None] - places[:start]).sum(2)
+            latest_first = start - 1 - distances[:, ::-1].argsort(1, kind="stable")
+            nearest[halvings, start:stop] = latest_first[:, np.arange(nearest.shape[2]) % start]
     return nearest
 
 
@@ -64,36 +46,34 @@ def _band_symbols(
     levels: NDArray[np.int16],
     floors: NDArray[np.int16],
     bands: NDArray[np.uint8],
+    halvings: NDArray[np.uint8],
     band: int,
     edges: NDArray[np.int64],
-    neighbours: NDArray[np.int16],
+    neighbours: NDArray[np.uint16],
 ) -> tuple[NDArray[np.uint8], Symbols]:
     """The contexts and the tokens of one band, over the blocks that send it."""
-    start, stop = edges[band], edges[band + 1]
-    contexts = np.empty((bands > band).sum() * (stop - start), np.uint8)
+    before, start, stop = edges[max(band - 1, 0)], edges[band], edges[band + 1]
+    contexts = np.empty(len(bands) * (stop - start), np.uint8)
     tokens = np.empty(len(contexts), np.int32)
     index = 0
     for row in range(len(bands)):
         if bands[row] <= band:
             continue
-        known, to_come = floors[row], int(bands[row]) - band - 1
-        shared = 0
-        if band > 0:
-            for k in range(edges[band - 1], start):
-                shared += known[k]
-            # A block that goes on for many bands is a busy one.
-            shared = 24 * shared // (start - edges[band - 1]) + min(to_come, 12)
+        known, near, to_come = floors[row], neighbours[halvings[row]], int(bands[row]) - band - 1
+        kind, shared = min(halvings[row], _KINDS - 1) * len(_CLASS_FLOORS), 0
+        for k in range(before, start):
+            shared += known[k]
+        # A block that goes on for many bands is a busy one, and its last band is never empty.
+        shared = _BAND_WEIGHT * shared // max(start - before, 1) + min(to_come, 12)
+        shared += 64 // (stop - start) if to_come == 0 else 0
         for k in range(start, stop):
-            if band == 0:
-                contexts[index] = min(to_come // 2, len(_CLASS_FLOORS) - 1)
-            else:
-                expected = shared
-                for n in range(len(_NEIGHBOUR_WEIGHTS)):
-                    expected += _NEIGHBOUR_WEIGHTS[n] * known[neighbours[k, n]]
-                contexts[index] = _CLASSES[min(expected, len(_CLASSES) - 1)]
-            tokens[index] = _TOKENS[abs(levels[row, k])]
+            expected = shared
+            for n in range(len(_NEIGHBOUR_WEIGHTS)):
+                expected += _NEIGHBOUR_WEIGHTS[n] * known[near[k, n]]
+            size_class = _CLASSES[min(expected, len(_CLASSES) - 1)] if band else (to_come + 1) // 2
+            contexts[index], tokens[index] = kind + size_class, TOKENS[abs(levels[row, k])]
             index += 1
-    return contexts, tokens
+    return contexts[:index], tokens[:index]
 
 
 @njit(cache=True, nogil=True)
@@ -108,31 +88,19 @@ def _keep_band(
     for row in range(len(bands)):
         if bands[row] > band:
             for k in range(edges[band], edges[band + 1]):
-                floors[row, k] = _FLOORS[tokens[index]]
+                floors[row, k] = FLOORS[tokens[index]]
                 index += 1
 
 
-class LevelModel:
-    """The tables for levels. They adapt from a key frame on, alike at both ends."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
-        self._tables = _FIRST_TABLES.copy()
-
-    def code(
-        self, coder: SymbolCoder, key: bool, bands: NDArray[np.uint8], levels: NDArray[np.int16]
-    ) -> None:
-        """Writes `levels`, or reads them into it if it is zeros. `bands` has an entry a row."""
-        edges, neighbours = self._layout.band_edges(key), _neighbours(self._layout, key)
-        floors = np.zeros_like(levels)
-        for band in range(int(bands.max(initial=0))):
-            contexts, tokens = _band_symbols(levels, floors, bands, band, edges, neighbours)
-            tables = self._tables[_SET_OF_BAND[band] if band < len(_SET_OF_BAND) else -1]
-            coder.code(tables, contexts, tokens)
-            _keep_band(floors, bands, band, edges, tokens)
-
-        places = np.flatnonzero(floors != 0)
-        floor, level = floors.ravel()[places].astype(np.int32), levels.ravel()[places]
-        rest = ((np.abs(level) - floor) * 2 + (level < 0)).astype(np.int32)
-        coder.code_uniform((np.diff(_FLOORS) * 2).astype(np.int32)[_TOKENS[floor]], rest)
-        levels.ravel()[places] = (floor + rest // 2) * (1 - rest % 2 * 2)
+def code_levels(coder: SymbolCoder, tables: Table, layout: Layout, update: Update) -> None:
+    """Writes the update's levels, or reads them into it if they are zeros."""
+    edges, neighbours = layout.band_edges(update.key), _neighbours(layout, update.key)
+    sending = update.bands > 0
+    bands, halvings = update.bands[sending], update.modes[sending] // np.uint8(SPLIT)
+    first_set = 4 * (int(update.key) if layout.complete else 2)
+    floors = np.zeros(update.levels.shape, np.int16)
+    for band in range(int(bands.max(initial=0))):
+        symbols = _band_symbols(update.levels, floors, bands, halvings, band, edges, neighbours)
+        coder.code(tables[first_set + _SET_OF_BAND[band]], *symbols)
+        _keep_band(floors, bands, band, edges, symbols[1])
+    code_rest(coder, floors, update.levels)

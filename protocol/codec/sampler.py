@@ -2,97 +2,146 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol.codec.changes import take_changed
 from protocol.codec.layout import Layout
 from protocol.codec.quantiser import quantise
-from protocol.codec.state import (
-    FOCUSED,
-    MAX_STEP_UNITS,
-    UNITS_PER_LEVEL,
-    BlockState,
-    Update,
-    block_steps,
-)
+from protocol.codec.sensors import Sensed, new_sensor
+from protocol.codec.update import FOCUSED, MAX_LEVEL, Steps, Update
 from protocol.pictures import Picture
 
-FIXED_STEP = 1.5  # for fixed schedules: fine enough to cost under 0.05 dB
-KEY_STEP_SHARE = 0.75  # a key frame's detail is reused by every block that then stays still
-MAX_LUMA_ERROR = 0.125  # mean squared, in steps squared; grain would otherwise reach twice this
-RETRY_STEP_SHARE = 0.85
-RETRIES = 5
+KEY_STEP_SHARE = 0.55  # a key frame's detail is reused by the frames after it
+MAX_LUMA_ERROR = (
+    0.11  # mean squared, in steps squared; grain would otherwise reach three times this
+)
+REFINE_BELOW = 0.7  # of the step at which a resting block was last sensed
+
+# A frame that misses its aim climbs up or down a ladder of steps.
+RUNG = 2 ** (1 / 8)
+MAX_RUNGS_UP = 63
+MAX_RUNGS_DOWN = 15
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What the edge wants of a frame. Steps are in 8-bit levels.
+
+    With a range of `bits`, the steps give way to keep the estimate in it. Without, they get finer
+    if that is needed to keep the luma error under its ceiling.
+    """
+
+    step: float
+    focus_share: float = 1  # of the step, for the blocks in focus
+    focus: NDArray[np.float32] | None = None  # (n, 4) boxes
+    bits: tuple[float, float] | None = None
+
+
+FIXED_AIM = Aim(1.5)  # for fixed schedules: fine enough to cost under 0.05 dB
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    steps: Steps
+    levels: NDArray[np.int16]
+    bands: NDArray[np.uint8]
+    errors: NDArray[np.float32]
+    bits: float
 
 
 class Sampler:
-    """Senses and quantises the frames of one layout, and keeps the state that the cloud will."""
+    """Senses and quantises the frames of one layout, and keeps the state that the cloud will.
+
+    After each frame, `step` is what became of the aim's, and `bits` the estimate of its size.
+    """
 
     def __init__(self, layout: Layout) -> None:
-        self.state = BlockState(layout)
-        self._layout = layout
-        block = layout.operator.block
-        self._sensed = np.zeros((layout.blocks, block, block), np.uint8)
+        self._layout, self._sensor = layout, new_sensor(layout)
+        self.state = self._sensor.state
+        self.step = self.bits = 0.0
         self._errors = np.zeros(layout.blocks, np.float32)
-        self._drift = np.zeros(layout.blocks, np.float32)
+        self._sensed_at = np.zeros(layout.blocks, np.float32)  # each block's step then
+        self._rung = 0
 
-    def sample(
-        self, picture: Picture, *, key: bool, step: float, focus: NDArray[np.float32] | None = None
-    ) -> Update:
-        """`step` is in 8-bit levels. Blocks under the `focus` boxes, (n, 4), get a finer one."""
+    def sample(self, picture: Picture, aim: Aim, *, key: bool) -> Update:
         layout = self._layout
-        adaptive, nested = layout.schedule.adaptive, layout.operator.nested
-        blocks = self._take_changed(picture, step, everything=key or not adaptive)
-        pixels = self._sensed[blocks].astype(np.float32)
-        pixels -= 128
-        measured = np.ascontiguousarray(
-            layout.operator.at(layout.schedule.count(key)).sense(pixels)
-        )
-        modes = self._focused(focus if adaptive else None)[blocks]
-        if key:
-            self.state.units[:] = 0
+        focused = self._focused(aim.focus)
+        aimed = (aim.step * np.where(focused, aim.focus_share, 1)).astype(np.float32)
+        wanted = (aimed < REFINE_BELOW * self._sensed_at) | key
+        sensed = self._sensor.sense(picture, key, aimed, wanted | (not layout.schedule.adaptive))
+        modes = np.zeros(layout.blocks, np.uint8)
+        modes[sensed.blocks] = sensed.modes | focused[sensed.blocks] * np.uint8(FOCUSED)
 
-        edges, luma = layout.band_edges(key), layout.spans[0]
-        ceiling = MAX_LUMA_ERROR * step**2 * layout.format.width * layout.format.height
-        wanted = step * layout.operator.gain * (KEY_STEP_SHARE if key and adaptive else 1)
-        for retry in range(RETRIES + 1):
-            units = round(wanted * RETRY_STEP_SHARE**retry * UNITS_PER_LEVEL)
-            units = min(max(units, 1), MAX_STEP_UNITS)
-            levels, bands, restarts, self._errors[blocks] = quantise(
-                measured,
-                self.state.units,
-                blocks,
-                block_steps(units, modes),
-                edges,
-                adaptive,
-                nested,
-            )
-            # Only an orthonormal operator's measurement error is the picture's error.
-            if not (adaptive and nested) or (self._errors + self._drift)[luma].sum() <= ceiling:
-                break
+        if layout.schedule.adaptive:
+            step = aim.step * (KEY_STEP_SHARE if key else 1)
+            rung, trial = self._choose(sensed, modes[sensed.blocks], aim, step, key)
+            self._errors[sensed.blocks] = trial.errors
+            self._sensed_at[sensed.blocks] = aimed[sensed.blocks] * (step * RUNG**rung / aim.step)
+            self.step, self.bits = aim.step * RUNG**rung, trial.bits
+            steps, levels, sent = trial.steps, trial.levels[trial.bands > 0], trial.bands
+        else:
+            steps = Steps.near(aim.step * layout.operator.gain, aim.focus_share)
+            rounded = np.rint(sensed.changes / steps.in_levels(modes)[:, None])
+            levels = rounded.clip(-MAX_LEVEL, MAX_LEVEL).astype(np.int16)
+            sent = np.full(layout.blocks, len(layout.band_edges(key)) - 1, np.uint8)
 
-        all_bands, all_modes = np.zeros((2, layout.blocks), np.uint8)
-        all_bands[blocks], all_modes[blocks] = bands, (modes | restarts) * (bands > 0)
-        update = Update(key, units, all_bands, all_modes, levels[bands > 0])
-        self.state.apply(update)
+        bands = np.zeros(layout.blocks, np.uint8)
+        bands[sensed.blocks] = sent
+        update = Update(key, steps, bands, modes * (bands > 0), levels, sensed.vectors)
+        self.state.correct(update)
         return update
 
-    def _take_changed(self, picture: Picture, step: float, everything: bool) -> NDArray[np.int64]:
-        block = self._layout.operator.block
-        changed = np.full(self._layout.blocks, everything)
-        for plane, span in zip(picture.planes, self._layout.spans, strict=True):
-            padded = np.pad(plane, [(0, -side % block) for side in plane.shape], mode="edge")
-            padded = np.ascontiguousarray(padded)
-            take_changed(padded, self._sensed[span], float(step), changed[span], self._drift[span])
-        return np.flatnonzero(changed)
+    def _choose(
+        self, sensed: Sensed, modes: NDArray[np.uint8], aim: Aim, step: float, key: bool
+    ) -> tuple[int, _Trial]:
+        layout, order = self._layout, self._sensor.order
+        edges, nested = layout.band_edges(key), layout.operator.nested
 
-    def _focused(self, boxes: NDArray[np.float32] | None) -> NDArray[np.uint8]:
+        @cache
+        def trial(rung: int) -> _Trial:
+            steps = Steps.near(step * RUNG**rung * layout.operator.gain, aim.focus_share)
+            levels, bands, errors, bits = quantise(
+                sensed.changes, sensed.idle_errors, steps.in_levels(modes), order, edges, nested
+            )
+            return _Trial(steps, levels, bands, errors, bits + sensed.vector_bits)
+
+        def too_rough(rung: int) -> bool:
+            errors = self._errors + self._sensor.drift
+            errors[sensed.blocks] = trial(rung).errors
+            pixels = layout.format.width * layout.format.height
+            return bool(errors[layout.spans[0]].sum() > MAX_LUMA_ERROR * aim.step**2 * pixels)
+
+        rung = 0
+        if aim.bits is not None:
+            fewest, most = aim.bits
+            if trial(0).bits < fewest:
+                rung = _first(range(-MAX_RUNGS_DOWN, 0), lambda r: trial(r).bits < fewest) - 1
+            if trial(rung).bits > most:
+                rung = _first(range(rung, MAX_RUNGS_UP), lambda r: trial(r).bits <= most)
+        elif layout.complete:  # only then is the measurements' error the picture's
+            rung = min(self._rung + 1, 0)
+            while rung > -MAX_RUNGS_DOWN and too_rough(rung):
+                rung -= 1
+            self._rung = rung
+        return rung, trial(rung)
+
+    def _focused(self, boxes: NDArray[np.float32] | None) -> NDArray[np.bool_]:
         layout = self._layout
-        modes = np.zeros(layout.blocks, np.uint8)
+        focused = np.zeros(layout.blocks, np.bool_)
         if boxes is None:
-            return modes
+            return focused
         for index, (grid, span) in enumerate(zip(layout.grids, layout.spans, strict=True)):
             in_blocks = boxes / (layout.operator.block * (2 if index else 1))
             for left, top, right, bottom in in_blocks.clip(0).astype(int).tolist():
-                modes[span].reshape(grid)[top : bottom + 1, left : right + 1] = FOCUSED
-        return modes
+                focused[span].reshape(grid)[top : bottom + 1, left : right + 1] = True
+        return focused
+
+
+def _first(rungs: range, holds: Callable[[int], bool]) -> int:
+    """The first rung from which on `holds`, or the one after the last."""
+    return rungs.start + bisect_left(rungs, True, key=holds)

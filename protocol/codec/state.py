@@ -1,94 +1,127 @@
-"""The integer state that both ends keep for each block, and the updates that change it."""
+"""The integer state that both ends keep, and how an update changes it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from dataclasses import replace
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from protocol.codec import motion, transforms
 from protocol.codec.layout import Layout
+from protocol.codec.update import (
+    RESTARTED,
+    UNITS_PER_LEVEL,
+    MeasuredPlane,
+    Update,
+    Vectors,
+)
 
-UNITS_PER_LEVEL = 16  # states and steps are fixed-point numbers
-MAX_STEP_UNITS = 8191
-MAX_LEVEL = 32767
-_MAX_STATE = 1 << 22  # far past any picture; keeps a corrupt stream from overflowing
-
-# A block's mode is a sum of these.
-FOCUSED = 1  # it lies under a detection and takes the finer step
-RESTARTED = 2  # all but its first measurement start again from zero, as the old ones mislead
-MODES = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Update:
-    """One frame, quantised. `levels` has a row for each block whose `bands` is not zero."""
-
-    key: bool
-    step_units: int
-    bands: NDArray[np.uint8]  # (blocks,): how many leading bands each block sends
-    modes: NDArray[np.uint8]  # (blocks,)
-    levels: NDArray[np.int16]  # (sending blocks, count): changes, in steps
+_MAX_UNITS = 1 << 22  # far past any picture; keeps a corrupt stream from overflowing
 
 
-def block_steps(step_units: int, modes: NDArray[np.uint8]) -> NDArray[np.int32]:
-    return np.where(modes & FOCUSED, (step_units * 3 + 3) // 4, step_units).astype(np.int32)
-
-
-@dataclass(frozen=True, eq=False)
-class MeasuredPlane:
-    """What is known about one plane of one frame, block by block in row order."""
-
-    shape: tuple[int, int]  # in pixels, padded to whole blocks
-    values: NDArray[np.float32]  # (blocks, count)
-    counts: NDArray[np.int64]  # (blocks,): measurements that arrived with this frame
-    steps: NDArray[np.float32]  # (blocks,)
-    moved: NDArray[np.bool_]  # (blocks, count): the values that this frame changed
-
-
-@njit(cache=True, nogil=True)
-def _add(
-    state: NDArray[np.int32],
-    blocks: NDArray[np.int64],
-    counts: NDArray[np.int64],
-    steps: NDArray[np.int32],
-    modes: NDArray[np.uint8],
-    levels: NDArray[np.int16],
-) -> None:
-    for row, block in enumerate(blocks):
-        values = state[block]
-        if modes[block] & RESTARTED:
-            values[1:] = 0
-        for k in range(counts[block]):
-            values[k] = min(max(values[k] + levels[row, k] * steps[block], -_MAX_STATE), _MAX_STATE)
-
-
-class BlockState:
-    """The latest quantised measurements of every block."""
-
+class State(ABC):
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.units = np.zeros((layout.blocks, layout.schedule.key_count), np.int32)
+        self.moved = np.zeros(layout.blocks, np.bool_)
+
+    @abstractmethod
+    def predict(self, key: bool, vectors: Vectors | None) -> None:
+        """Turns the last frame into the starting point of the next."""
+
+    @abstractmethod
+    def correct(self, update: Update) -> None: ...
 
     def apply(self, update: Update) -> None:
-        if update.key:
+        self.predict(update.key, update.vectors)
+        self.correct(update)
+
+    @abstractmethod
+    def planes(self, update: Update) -> tuple[MeasuredPlane, ...]:
+        """A snapshot, to be taken straight after applying `update`."""
+
+    def _described(self, update: Update, values: NDArray[np.float32]) -> tuple[MeasuredPlane, ...]:
+        layout = self.layout
+        counts = layout.band_edges(update.key)[update.bands]
+        steps = update.steps.in_levels(update.modes)
+        changed = self.moved | (counts > 0) | update.key
+        return tuple(
+            MeasuredPlane(shape, counts[span], steps[span], changed[span], values[span])
+            for shape, span in zip(layout.padded_shapes, layout.spans, strict=True)
+        )
+
+
+class MeasurementState(State):
+    """The latest measurements of every block."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout)
+        self.units = np.zeros((layout.blocks, layout.schedule.key_count), np.int32)
+
+    def values(self, key: bool) -> NDArray[np.float32]:
+        units = self.units[:, : self.layout.schedule.count(key)]
+        return np.multiply(units, 1 / UNITS_PER_LEVEL, dtype=np.float32)
+
+    def predict(self, key: bool, vectors: Vectors | None) -> None:
+        if key:
             self.units[:] = 0
-        counts = self.layout.band_edges(update.key)[update.bands]
-        steps = block_steps(update.step_units, update.modes)
-        _add(self.units, np.flatnonzero(update.bands), counts, steps, update.modes, update.levels)
+
+    def correct(self, update: Update) -> None:
+        sending, count = np.flatnonzero(update.bands), update.levels.shape[1]
+        self.units[update.modes & RESTARTED > 0, 1:] = 0
+        change = update.levels * update.steps.in_units(update.modes[sending])[:, None]
+        change += self.units[sending, :count]
+        self.units[sending, :count] = change.clip(-_MAX_UNITS, _MAX_UNITS)
 
     def planes(self, update: Update) -> tuple[MeasuredPlane, ...]:
-        """A snapshot of the state, to be taken straight after applying `update`."""
-        layout, scale = self.layout, np.float32(1 / UNITS_PER_LEVEL)
-        values = self.units[:, : layout.schedule.count(update.key)].astype(np.float32)
-        values *= scale
-        moved = np.zeros(values.shape, np.bool_)
-        moved[update.bands > 0] = update.levels != 0
-        counts = layout.band_edges(update.key)[update.bands]
-        steps = block_steps(update.step_units, update.modes).astype(np.float32) * scale
-        block = layout.operator.block
+        return self._described(update, self.values(update.key))
+
+
+class PictureState(State):
+    """The picture that a complete set of measurements determines. As pixels, it can be moved."""
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout)
+        self.transforms = transforms.of(layout.operator)
+        self.references = [
+            np.full((height + 2 * motion.MARGIN, width + 2 * motion.MARGIN), 128, np.uint8)
+            for height, width in layout.padded_shapes
+        ]
+
+    def predict(self, key: bool, vectors: Vectors | None) -> None:
+        self.moved[:] = False
+        block = self.layout.operator.block
+        for index, reference in enumerate(self.references):
+            if key:
+                reference[:] = 128
+            elif vectors is not None:
+                moved = self.moved[self.layout.spans[index]]
+                motion.move_cells(reference, vectors, min(index, 1), block, moved)
+
+    def correct(self, update: Update) -> None:
+        counts = self.layout.band_edges(update.key)[update.bands]
+        steps, row = update.steps.in_units(update.modes), 0
+        for reference, span in zip(self.references, self.layout.spans, strict=True):
+            row += transforms.add_levels(
+                reference,
+                update.levels[row:],
+                counts[span],
+                steps[span],
+                update.modes[span],
+                self.transforms.integer_bases,
+                self.transforms.order,
+            )
+            motion.refresh_margin(reference)
+
+    def planes(self, update: Update) -> tuple[MeasuredPlane, ...]:
+        inside = slice(motion.MARGIN, -motion.MARGIN)
+        described = self._described(update, np.empty((self.layout.blocks, 0), np.float32))
         return tuple(
-            MeasuredPlane((rows * block, columns * block), values[s], counts[s], steps[s], moved[s])
-            for (rows, columns), s in zip(layout.grids, layout.spans, strict=True)
+            replace(plane, pixels=reference[inside, inside].copy(), vectors=update.vectors)
+            for plane, reference in zip(described, self.references, strict=True)
         )
+
+
+def new_state(layout: Layout) -> State:
+    return PictureState(layout) if layout.complete else MeasurementState(layout)

@@ -23,44 +23,66 @@ Table = NDArray[np.float64]
 COUNTS_PER_SYMBOL = 32
 _FORGET_AT = COUNTS_PER_SYMBOL * 8192
 
-_models = constriction.stream.model
-_UNIFORM = _models.Uniform()
+_Categorical = constriction.stream.model.Categorical
+_UNIFORM = constriction.stream.model.Uniform()
 
 
 @njit(cache=True, nogil=True)
-def _group(contexts: NDArray[np.uint8], rows: int) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-    """A stable counting sort: the order, and where each context starts in it."""
-    starts = np.zeros(rows + 1, np.int64)
+def _group(
+    contexts: NDArray[np.uint8], symbols: Symbols, rows: int
+) -> tuple[Symbols, NDArray[np.int64]]:
+    """The symbols in a stable order of context, and (context, start, stop) for each that occurs."""
+    free = np.zeros(rows, np.int64)
     for context in contexts:
-        starts[context + 1] += 1
-    starts = np.cumsum(starts)
-    order, free = np.empty(len(contexts), np.int32), starts.copy()
-    for index, context in enumerate(contexts):
-        order[free[context]] = index
         free[context] += 1
-    return order, starts
+    groups, used, start = np.empty((rows, 3), np.int64), 0, 0
+    for context in range(rows):
+        stop = start + free[context]
+        groups[used, 0], groups[used, 1], groups[used, 2] = context, start, stop
+        used += stop > start
+        free[context], start = start, stop
+    grouped = np.empty(len(symbols), np.int32)
+    for index, context in enumerate(contexts):
+        grouped[free[context]] = symbols[index]
+        free[context] += 1
+    return grouped, groups[:used]
 
 
 @njit(cache=True, nogil=True)
-def _learn(table: Table, contexts: NDArray[np.uint8], symbols: Symbols) -> None:
+def _ungroup_and_learn(
+    grouped: Symbols,
+    groups: NDArray[np.int64],
+    contexts: NDArray[np.uint8],
+    symbols: Symbols,
+    table: Table,
+) -> None:
+    taken = np.empty(len(table), np.int64)
+    seen = np.empty(table.shape[1], np.int64)
+    for group in range(len(groups)):
+        context = groups[group, 0]
+        taken[context], seen[:], total = groups[group, 1], 0, 0.0
+        for index in range(groups[group, 1], groups[group, 2]):
+            seen[grouped[index]] += 1
+        for symbol in range(len(seen)):
+            table[context, symbol] += seen[symbol] * COUNTS_PER_SYMBOL
+            total += table[context, symbol]
+        if total > _FORGET_AT:
+            for symbol in range(len(seen)):
+                table[context, symbol] = (
+                    int(table[context, symbol]) * _FORGET_AT // int(2 * total) + 1
+                )
     for index, context in enumerate(contexts):
-        table[context, symbols[index]] += COUNTS_PER_SYMBOL
-    for counts in table:
-        while counts.sum() > _FORGET_AT:
-            for symbol in range(len(counts)):
-                counts[symbol] = (counts[symbol] + 1) // 2
+        symbols[index] = grouped[taken[context]]
+        taken[context] += 1
 
 
 class SymbolCoder(ABC):
     def code(self, table: Table, contexts: NDArray[np.uint8], symbols: Symbols) -> None:
         """Codes each symbol under its context's row of `table`, which then learns from them."""
-        order, starts = _group(contexts, len(table))
-        grouped, bounds = symbols[order], starts.tolist()
-        for counts, start, stop in zip(table, bounds, bounds[1:], strict=False):
-            if start < stop:
-                self._code(grouped[start:stop], _models.Categorical(counts, perfect=False))
-        symbols[order] = grouped
-        _learn(table, contexts, symbols)
+        grouped, groups = _group(contexts, symbols, len(table))
+        for context, start, stop in groups.tolist():
+            self._code(grouped[start:stop], _Categorical(table[context], perfect=False))
+        _ungroup_and_learn(grouped, groups, contexts, symbols, table)
 
     def code_uniform(self, sizes: Symbols, symbols: Symbols) -> None:
         """Codes symbols whose values, 0 to `sizes` - 1, are all equally likely."""

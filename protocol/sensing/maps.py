@@ -48,22 +48,34 @@ class BlockMap:
 
 @dataclass(frozen=True, eq=False)
 class SeparableMap(BlockMap):
-    """Chosen entries of `basis @ block @ basis.T`. The rows of `basis` are orthonormal."""
+    """All of `basis @ block @ basis.T`, row by row. The rows of `basis` are orthonormal."""
 
-    basis: Array  # (k, block): only the rows that some measurement uses
+    basis: Array  # (k, block)
+
+    def sense(self, blocks: Array) -> Array:
+        k = len(self.basis)
+        across = (blocks.reshape(-1, self.block) @ self.basis.T).reshape(-1, self.block, k)
+        return (self.basis @ across).reshape(-1, k * k)
+
+    def invert(self, measurements: Array) -> Array:
+        k = len(self.basis)
+        down = self.basis.T @ measurements.reshape(-1, k, k)
+        return (down.reshape(-1, k) @ self.basis).reshape(-1, self.block, self.block)
+
+
+@dataclass(frozen=True, eq=False)
+class OrderedMap(SeparableMap):
+    """Chosen entries of that product. `basis` has only the rows that one of them uses."""
+
     entries: Array  # (count,): each measurement's place in the k x k product
     owners: Array  # (k * k,): the measurement at each place
     measured: Array  # (k * k,): 1 where there is one, else 0
 
     def sense(self, blocks: Array) -> Array:
-        k = len(self.basis)
-        across = (blocks.reshape(-1, self.block) @ self.basis.T).reshape(-1, self.block, k)
-        return (self.basis @ across).reshape(-1, k * k)[:, self.entries]
+        return super().sense(blocks)[:, self.entries]
 
     def invert(self, measurements: Array) -> Array:
-        k = len(self.basis)
-        down = self.basis.T @ (measurements[:, self.owners] * self.measured).reshape(-1, k, k)
-        return (down.reshape(-1, k) @ self.basis).reshape(-1, self.block, self.block)
+        return super().invert(measurements[:, self.owners] * self.measured)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from protocol import bases
 from protocol.errors import ProtocolError
-from protocol.sensing.maps import BlockMap, DenseMap, SeparableMap
+from protocol.sensing.maps import BlockMap, DenseMap, OrderedMap, SeparableMap
 
 BLOCK_SIZES = (16, 32)
 DIGEST_BYTES = 12
@@ -116,13 +116,17 @@ class Learned(Operator):
     def positions(self, count: int) -> NDArray[np.int64]:
         return np.stack(np.divmod(self.order[:count], self.block), axis=1)
 
+    def unordered(self) -> BlockMap:
+        """All the measurements, in the product's own order, which spares a slow shuffle."""
+        return SeparableMap(self.block, self.basis.copy())
+
     def _map(self, count: int) -> BlockMap:
         down, across = self.positions(count).T
         k = int(max(down.max(), across.max())) + 1
         entries = down * k + across
         owners, measured = np.zeros(k * k, np.int64), np.zeros(k * k, np.float32)
         owners[entries], measured[entries] = np.arange(count), 1
-        return SeparableMap(self.block, self.basis[:k].copy(), entries, owners, measured)
+        return OrderedMap(self.block, self.basis[:k].copy(), entries, owners, measured)
 
 
 class Ccn(Operator):

@@ -12,6 +12,7 @@ from edge.options import EdgeOptions
 from protocol.errors import SparsecamError
 from sparsecam import DEMO_CLIP
 from sparsecam.commands.entry import INTERRUPTED, BackendOption, option_groups, stop_on_signal
+from sparsecam.link_options import LinkOptions
 from trt_engines.backend import Backend
 
 log = logging.getLogger(__name__)
@@ -34,15 +35,15 @@ def run(
     backend: BackendOption = Backend.auto,
     sending: EdgeOptions,
     decoding: DecoderOptions,
+    linking: LinkOptions,
 ) -> None:
     """Run an edge and a cloud on this machine, and print a summary."""
     stop = stop_on_signal()
     from sparsecam.local import run_locally
     from sparsecam.local_cloud import LocalJob
 
-    job = LocalJob(
-        str(DEMO_CLIP) if source is None else source, store, sending, decoding, backend, boxes
-    )
+    source = str(DEMO_CLIP) if source is None else source
+    job = LocalJob(source, store, sending, decoding, backend, boxes, linking.simulated())
     summary = run_locally(job, stop)
     if summary is None:
         raise Exit(INTERRUPTED)
@@ -76,7 +77,7 @@ def edge(
     ):
         capture = Capture(frames, sending, backend)
         with Spool(spool, sending.camera) as waiting:
-            uplink = Uplink(socket, waiting)
+            uplink = Uplink(socket, waiting, capture)
             if not operate(capture, waiting, uplink, stop) or stop.is_set():
                 raise Exit(INTERRUPTED)
     log.info("delivered %d frames in %d bytes", capture.tally.frames, uplink.bytes_sent)

@@ -10,11 +10,11 @@ from cloud.decoders import Decoder
 from edge.options import EdgeOptions, Sensing
 from edge.rate import plan_rate
 from protocol.chunks import ChunkDecoder
+from protocol.codec.entropy import UpdateModel
 from protocol.codec.layout import Layout
-from protocol.codec.sampler import Sampler
-from protocol.codec.state import BlockState
+from protocol.codec.sampler import FIXED_AIM, Aim, Sampler
+from protocol.codec.state import new_state
 from protocol.codec.symbols import SymbolReader, SymbolWriter
-from protocol.codec.updates import UpdateModel
 from protocol.errors import ProtocolError
 from protocol.messages import pack
 from protocol.pictures import Frame, Picture, PictureFormat
@@ -54,18 +54,25 @@ def test_both_ends_hold_the_same_integers(mode, width, height, gray, seed):
     rng, plan = np.random.default_rng(seed), plan_rate(EdgeOptions(**mode))
     form = PictureFormat(width, height, gray=gray)
     layout = Layout(form, plan.operator, plan.schedule)
-    sampler, state = Sampler(layout), BlockState(layout)
+    sampler, state = Sampler(layout), new_state(layout)
     writing, reading = UpdateModel(layout), UpdateModel(layout)
+    last = ()
     for index in range(4):
         # From flat black or white to pure noise: the largest changes that there can be.
         low, high = sorted(rng.choice([0, 0, 90, 255, 255], 2))
         planes = tuple(rng.integers(low, high + 1, shape, np.uint8) for shape in form.plane_shapes)
-        focus = one_box().boxes if index % 2 else None
-        update = sampler.sample(Picture(form, planes), key=index == 0, step=plan.step, focus=focus)
+        if index == 2:  # and the same again, moved
+            planes = tuple(np.roll(plane, (seed - 4, 3), (0, 1)) for plane in last)
+        last = planes
+        aim = Aim(plan.step, 0.5, one_box().boxes) if plan.schedule.adaptive else FIXED_AIM
+        update = sampler.sample(Picture(form, planes), aim, key=index == 0)
         writer = SymbolWriter()
         writing.write(writer, update)
-        state.apply(reading.read(SymbolReader(writer.to_bytes()), key=index == 0))
-        np.testing.assert_array_equal(state.units, sampler.state.units)
+        received = reading.read(SymbolReader(writer.to_bytes()), key=index == 0)
+        state.apply(received)
+        for ours, theirs in zip(sampler.state.planes(update), state.planes(received), strict=True):
+            np.testing.assert_array_equal(ours.values, theirs.values)
+            np.testing.assert_array_equal(ours.pixels, theirs.pixels)
 
 
 def test_more_quality_costs_more_bytes_and_gives_more_db():

@@ -144,3 +144,27 @@ def test_help_loads_nothing_heavy():
 def test_doctor_and_a_build_ahead_of_time_agree_on_what_runs():
     assert "onnxruntime  usable" in sparsecam("doctor").stdout
     assert "ready" in sparsecam("engines", "build", DEMO_CLIP, "--backend", "onnxruntime").stdout
+
+
+def test_a_slow_late_link_with_outages_delays_frames_and_loses_none(tmp_path):
+    clip = write_clip(tmp_path / "clip.mp4", moving_pictures(40))
+    link = (
+        "--link",
+        "satellite",
+        "--link-bandwidth",
+        "20k",
+        "--link-delay",
+        100,
+        "--link-outage",
+        "1/3",
+    )
+    direct, simulated = (
+        json.loads(
+            sparsecam(
+                "run", clip, "--store", tmp_path / "store", "--fast", *LIGHT, "--json", *how
+            ).stdout
+        )
+        for how in ((), link)
+    )
+    assert (simulated["frames"], simulated["psnr"]) == (40, direct["psnr"])
+    assert simulated["longest_wait"] > 0.2 + 0.5 * direct["bytes"] * 8 / 20e3

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from cloud.csvideonet.evidence import Evidence, gather_evidence
 from cloud.csvideonet.shapes import LEVELS_PER_UNIT
 from protocol.codec.layout import Layout, Schedule
-from protocol.codec.sampler import FIXED_STEP, Sampler
-from protocol.codec.state import MeasuredPlane
+from protocol.codec.sampler import FIXED_AIM, Aim, Sampler
+from protocol.codec.update import MeasuredPlane
 from protocol.pictures import Picture, PictureFormat
 from protocol.sensing import shipped_bernoulli
 from protocol.sensing.maps import Array
@@ -79,11 +79,11 @@ class Episodes:
 
     def _measured(self, clip: Clip, layout: Layout) -> list[MeasuredPlane]:
         sampler, schedule = Sampler(layout), layout.schedule
-        step = 14 * 2 ** self._rng.normal(0, 0.6) if schedule.adaptive else FIXED_STEP
+        aim = Aim(16 * 2 ** self._rng.normal(0, 0.6)) if schedule.adaptive else FIXED_AIM
         planes = []
         for index, luma in enumerate(clip):
             picture = Picture(layout.format, (luma,))
-            update = sampler.sample(picture, key=index % schedule.group == 0, step=step)
+            update = sampler.sample(picture, aim, key=index % schedule.group == 0)
             planes.append(sampler.state.planes(update)[0])
         return planes
 

@@ -1,0 +1,61 @@
+"""Encodes a recording under rate control: each frame's step, focus and bits."""
+
+from __future__ import annotations
+
+from collections import deque
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.bitrate import BitrateControl
+from edge.rate import RatePlan
+from protocol.chunks import ChunkEncoder
+from protocol.codec.sampler import FIXED_AIM, Aim
+from protocol.detections import Detections
+from protocol.messages import Chunk, Hello
+from protocol.pictures import Frame
+
+FOCUS_LINGERS_US = 500_000  # so that a box missed for a few frames does not change the quality
+FOCUS_SHARE = 0.7  # of the step
+MIN_FOCUS_SHARE = 0.2
+
+
+class Encoder:
+    def __init__(self, hello: Hello, plan: RatePlan) -> None:
+        self.chunks = ChunkEncoder(hello, plan.operator)
+        self._hello, self._plan = hello, plan
+        self._control = BitrateControl()
+        self._recent: deque[tuple[int, NDArray[np.float32]]] = deque()
+        self._last_time_us = -hello.frame_interval_us
+
+    def add(
+        self, frame: Frame, detections: Detections, link_bits_per_s: float | None = None
+    ) -> list[Chunk]:
+        """Returns the chunks that this frame completes. A slow link lowers the plan's bitrate."""
+        plan, chunks = self._plan, self.chunks
+        if not plan.schedule.adaptive:
+            return chunks.add(frame, detections, FIXED_AIM)
+        focus, focus_share = self._focus(frame.time_us, detections), FOCUS_SHARE / plan.background
+        if plan.bits_per_s is None:
+            # Without a detector nothing is background.
+            step = plan.step * (plan.background if self._hello.labels else 1)
+            return chunks.add(frame, detections, Aim(step, focus_share, focus))
+
+        rate = min(plan.bits_per_s, link_bits_per_s or plan.bits_per_s)
+        # What a slow link takes away comes out of the background first.
+        focus_share = max(focus_share * rate / plan.bits_per_s, min(focus_share, MIN_FOCUS_SHARE))
+        seconds, self._last_time_us = (frame.time_us - self._last_time_us) / 1e6, frame.time_us
+        until_key, before = chunks.frames_until_key, chunks.wire_bytes
+        bounds = self._control.bounds(rate, seconds, until_key / plan.schedule.group)
+        completed = chunks.add(
+            frame, detections, Aim(self._control.step, focus_share, focus, bounds)
+        )
+        bits = 8 * (chunks.wire_bytes - before)
+        self._control.spent(bits, chunks.sampler.bits, chunks.sampler.step, key=until_key == 0)
+        return completed
+
+    def _focus(self, time_us: int, detections: Detections) -> NDArray[np.float32]:
+        self._recent.append((time_us, detections.boxes))
+        while time_us - self._recent[0][0] > FOCUS_LINGERS_US:
+            self._recent.popleft()
+        return np.concatenate([boxes for _, boxes in self._recent])
