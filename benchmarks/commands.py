@@ -3,6 +3,7 @@
 import json
 from enum import Enum
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,7 @@ class Name(str, Enum):
     """Each is a module of this package with a `measure` function."""
 
     bytes = "bytes"
+    objects = "objects"
     encode = "encode"  # type: ignore[assignment]
     decode = "decode"
     detect = "detect"
@@ -43,6 +45,9 @@ def bench(
     as_json: Annotated[bool, Option("--json", help="Print a list of rows.")] = False,
     detector: Annotated[str | None, Option(metavar="PATH", help="Measure this detector.")] = None,
     weights: Annotated[Path | None, Option(metavar="DIR", help="Measure this CSVideoNet.")] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="F.png", help="With bytes: draw rate-distortion curves.")
+    ] = None,
     backend: BackendOption = Backend.auto,
 ) -> None:
     """Measure quality, bytes and speed. Without --data, on the demo clip."""
@@ -52,7 +57,9 @@ def bench(
     for name in names:
         if name in _NEEDS_DATA and not data:
             raise SparsecamError(f"`bench {name.value}` needs --data with {_NEEDS_DATA[name]}")
-    setup = Setup(data or [], detector, weights, backend)
+    if plot and not find_spec("matplotlib"):
+        raise SparsecamError("--plot needs matplotlib: pip install matplotlib")
+    setup = Setup(data or [], detector, weights, backend, plot)
     rows = [
         (name.value, row)
         for name in names

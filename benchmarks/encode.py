@@ -7,23 +7,20 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks.clips import Clip, best_seconds
-from benchmarks.peers import X264_ULTRAFAST, av_frames, match_quality
+from benchmarks.peers import X264_ULTRAFAST, match_quality
 from benchmarks.rows import Row
 from benchmarks.setup import Setup
 from cloud.decoders import Decoder
 from edge.options import EdgeOptions
 
 FRAMES = 60
+PEER = X264_ULTRAFAST
 
 
 def measure(setup: Setup) -> Iterator[Row]:
     clip = Clip.read(setup.clips[0], FRAMES).resized(1280, 720)
-    peer, frames = X264_ULTRAFAST, av_frames(clip)
     for case, options in {"720p-cr25": EdgeOptions(cr=25), "720p-default": EdgeOptions()}.items():
         psnr = clip.psnr_db(clip.stream(options).restore(Decoder()))
-        setting = match_quality(peer, clip, psnr).setting
-        ours, theirs = (
-            len(frames) / best_seconds(work, time.process_time)
-            for work in (partial(clip.stream, options), partial(peer.encode, clip, frames, setting))
-        )
-        yield Row(case, ours, "fps", "numba", peer.name, theirs)
+        peer_ms = min(match_quality(PEER, clip, psnr, clip.psnr_db).encode_ms for _ in range(2))
+        seconds = best_seconds(partial(clip.stream, options), time.process_time)
+        yield Row(case, len(clip.frames) / seconds, "fps", "numba", PEER.name, 1000 / peer_ms)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import time
 from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from fractions import Fraction
 from functools import cache
 
@@ -69,22 +70,30 @@ def av_frames(clip: Clip) -> list[av.VideoFrame]:
 
 
 @dataclass(frozen=True)
-class Match:
+class Point:
+    """One encoding of a clip."""
+
+    psnr_db: float
     bytes: float
-    setting: int  # the nearest one that is at least as good
+    encode_ms: float  # of CPU time, a frame
 
 
-def match_quality(peer: Peer, clip: Clip, psnr_db: float, score: Score | None = None) -> Match:
-    """The peer's bytes at that quality: log bytes interpolated between the settings around it."""
+def trial(peer: Peer, clip: Clip, setting: int, score: Score) -> Point:
     frames = av_frames(clip)
+    started_s = time.process_time()
+    packets = peer.encode(clip, frames, setting)
+    encode_ms = (time.process_time() - started_s) * 1000 / len(frames)
+    return Point(score(peer.decode(clip, packets)), sum(p.size for p in packets), encode_ms)
 
-    @cache
-    def trial(setting: int) -> tuple[float, float]:
-        packets = peer.encode(clip, frames, setting)
-        psnr = (score or clip.psnr_db)(peer.decode(clip, packets))
-        return psnr, math.log(sum(packet.size for packet in packets))
 
+def match_quality(peer: Peer, clip: Clip, psnr_db: float, score: Score) -> Point:
+    """The peer at that quality, with log bytes interpolated between the settings around it.
+
+    Past either end of its range, it is the peer at that end.
+    """
+    at = cache(lambda setting: trial(peer, clip, setting, score))
     settings = peer.settings
-    worse = bisect(settings, -psnr_db, 1, len(settings) - 1, key=lambda s: -trial(s)[0])
-    psnrs, log_bytes = zip(trial(settings[worse]), trial(settings[worse - 1]), strict=True)
-    return Match(math.exp(np.interp(psnr_db, psnrs, log_bytes)), settings[worse - 1])
+    index = bisect(settings, -psnr_db, 1, len(settings) - 1, key=lambda s: -at(s).psnr_db)
+    psnrs, sizes, times = zip(*(astuple(at(settings[i])) for i in (index, index - 1)), strict=True)
+    size = math.exp(np.interp(psnr_db, psnrs, np.log(sizes)))
+    return Point(psnr_db, size, float(np.interp(psnr_db, psnrs, times)))

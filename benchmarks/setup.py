@@ -14,6 +14,7 @@ class Setup:
     detector: str | None
     weights: Path | None
     backend: Backend
+    plot: Path | None = None
 
     @property
     def clips(self) -> list[Path]:

@@ -47,9 +47,7 @@ class NetworkDecoder(Decoder):
         return self._model.backend.value
 
     def track(self, layout: Layout, plane: int) -> Track[Any]:
-        return (
-            super().track(layout, plane) if plane else NetworkTrack(layout, self._model.recurrence)
-        )
+        return super().track(layout, plane) if plane else NetworkTrack(layout, self._model)
 
     def close(self) -> None:
         self._model.close()

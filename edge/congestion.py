@@ -7,10 +7,13 @@ import threading
 from collections import deque
 
 QUEUED_S = 0.35  # past the quickest round trip; more means that the link is not keeping up
-DRAIN_S = 1.0  # a queue this much longer is drained as fast as quality allows
-MEASURE_S = 1.5
-LOWEST_SHARE = 0.25  # of what the link carries
-GROWTH_PER_S = 1.3
+DRAIN_S = 2.0  # a backlog is worked off in about this long
+MEASURE_S = 0.7
+LOWEST_SHARE, HIGHEST_SHARE = 0.25, 0.85  # of what a congested link carries
+LONGEST_ROUND_TRIP_S = 1.0  # assumed, until a quicker one has been seen
+# The rate grows again, at first gently, as it is then close to what the link carries.
+GROWTH_PER_S_SQUARED = 0.02
+MAX_GROWTH_PER_S = 0.4
 
 
 class Congestion:
@@ -23,8 +26,8 @@ class Congestion:
         self._lock = threading.Lock()
         self._waiting: dict[int, tuple[float, int]] = {}  # by chunk number: since when, and bits
         self._delivered: deque[tuple[float, float, int]] = deque()  # from, until, bits
-        self._quickest_s = math.inf
-        self._asked_at_s: float | None = None
+        self._quickest_s = LONGEST_ROUND_TRIP_S
+        self._asked_at_s = self._congested_at_s = 0.0
 
     def spooled(self, number: int, bits: int, now_s: float) -> None:
         with self._lock:
@@ -37,29 +40,44 @@ class Congestion:
             since_s, bits = entry
             self._quickest_s = min(self._quickest_s, now_s - since_s)
             self.longest_wait_s = max(self.longest_wait_s, now_s - since_s)
-            # It cannot have taken the link for longer than since the one before it left.
-            began_s = max(since_s, self._delivered[-1][1]) if self._delivered else since_s
-            self._delivered.append((began_s, now_s, bits))
+            self._delivered.append((self._began_s(since_s), now_s, bits))
             while now_s - self._delivered[0][1] > MEASURE_S:
                 self._delivered.popleft()
+
+    def set_connected(self, connected: bool, now_s: float) -> None:
+        with self._lock:
+            if connected and not self.connected:  # the outage says nothing about the link's rate
+                self._delivered = deque([(now_s, now_s, 0)])
+            self.connected = connected
 
     def allowed(self, wanted: float, now_s: float) -> float:
         """Bits a second. An outage changes nothing, as no lower quality would end it."""
         with self._lock:
-            passed_s, self._asked_at_s = now_s - (self._asked_at_s or now_s), now_s
-            if not self.connected:
-                return min(wanted, self._allowed)
+            before_s, self._asked_at_s = self._asked_at_s, now_s
             oldest_s, oldest_bits = next(iter(self._waiting.values()), (now_s, 0))
-            queued_s = now_s - oldest_s - min(self._quickest_s, 1.0) - QUEUED_S
-            if queued_s <= 0:
-                self._allowed = min(wanted, self._allowed * GROWTH_PER_S**passed_s)
-                return self._allowed
-            busy_s = sum(until - began for began, until, _ in self._delivered)
-            carried = sum(bits for _, _, bits in self._delivered) / busy_s if busy_s else math.inf
-            # The oldest chunk is still on its way, which bounds the rate from above.
-            silent_s = now_s - max(oldest_s, self._delivered[-1][1] if self._delivered else 0)
-            carried = min(carried, oldest_bits / max(silent_s - min(self._quickest_s, 1.0), 1e-3))
-            backlog_s = sum(bits for _, bits in self._waiting.values()) / carried
-            share = max(LOWEST_SHARE, 1 - (backlog_s - min(self._quickest_s, 1.0)) / (2 * DRAIN_S))
-            self._allowed = min(wanted, max(carried * min(share, 0.9), wanted / 100))
+            if not self.connected:
+                pass
+            elif now_s - oldest_s > self._quickest_s + QUEUED_S:
+                overdue_s = max(now_s - self._began_s(oldest_s), 1e-3)
+                carried = min(self._recent_rate(), oldest_bits / overdue_s)
+                backlog_s = sum(bits for _, bits in self._waiting.values()) / carried
+                share = 1 - (backlog_s - self._quickest_s) / DRAIN_S
+                self._allowed = carried * min(max(share, LOWEST_SHARE), HIGHEST_SHARE)
+                self._congested_at_s = now_s
+            elif self._congested_at_s == before_s:  # just cleared, so the link's rate is known
+                self._allowed = self._recent_rate() * HIGHEST_SHARE
+            else:
+                growth = min(
+                    GROWTH_PER_S_SQUARED * (now_s - self._congested_at_s), MAX_GROWTH_PER_S
+                )
+                self._allowed *= 1 + growth * min(now_s - before_s, 1)
+            self._allowed = min(max(self._allowed, wanted / 100), wanted)
             return self._allowed
+
+    def _began_s(self, spooled_s: float) -> float:
+        """When a chunk's acknowledgement would come if it took no time on the link."""
+        return max(spooled_s + self._quickest_s, self._delivered[-1][1] if self._delivered else 0)
+
+    def _recent_rate(self) -> float:
+        busy_s = sum(until - began for began, until, _ in self._delivered)
+        return sum(bits for _, _, bits in self._delivered) / busy_s if busy_s > 0 else math.inf

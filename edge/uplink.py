@@ -35,7 +35,7 @@ class Uplink:
         connected = bool(self._socket.poll(0, zmq.POLLOUT))
         self._report(connected)
         self.bytes_sent += HANDSHAKE_BYTES if connected and not self._congestion.connected else 0
-        self._congestion.connected = connected
+        self._congestion.set_connected(connected, time.monotonic())
         for message in self._sender.due(time.monotonic()) if connected else ():
             with suppress(zmq.Again):  # the link has just broken; the next ping finds that out
                 self._socket.send(message, zmq.NOBLOCK)

@@ -9,11 +9,11 @@ from __future__ import annotations
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 LANES = 16
+intrinsic: Any = extending.intrinsic  # its own types do not drop the first parameter
 _INT = ir.IntType(32)
 _WIDE = ir.VectorType(_INT, LANES)
 

@@ -101,7 +101,7 @@ def find_vectors(
             if not changed[index]:
                 continue
             step = steps[index]
-            still = _at_whole(source, reference, top, left, np.int64(0), np.int64(0))
+            still = _at_whole(source, reference, top, left, 0, 0)
             expected_x = expected_vector(vectors, row, column, 0)
             expected_y = expected_vector(vectors, row, column, 1)
             lowest, x, y, bits = np.float64(still), expected_x, expected_y, 0.0
@@ -121,7 +121,7 @@ def find_vectors(
                 if x == 0 and y == 0:
                     continue
                 y8, x8 = (MARGIN + top) * 8 + 2 * y, (MARGIN + left) * 8 + 2 * x
-                interpolate(reference, y8, x8, np.int64(CELL), scratch, moved)
+                interpolate(reference, y8, x8, CELL, scratch, moved)
                 cost = _difference(source, top, left, moved, 0) + DIFFERENCE_PER_BIT * step * bits
                 if cost < lowest:
                     lowest, all_bits = cost, all_bits + bits + 0.5

@@ -1,11 +1,12 @@
 import json
 
+import cv2
 import numpy as np
 import pytest
 
 from benchmarks.accuracy import average_precision
 from benchmarks.clips import Clip
-from benchmarks.peers import JPEG, X264_ULTRAFAST, av_frames, match_quality
+from benchmarks.peers import JPEG, X264_ULTRAFAST, match_quality, trial
 from protocol.detections import Detections
 from sparsecam.quality import psnr_db, ssim
 from sparsecam.voc import VOC_LABELS, Example
@@ -44,16 +45,21 @@ def test_psnr_and_ssim_of_a_known_pair():
 @pytest.mark.parametrize("peer", [JPEG, X264_ULTRAFAST], ids=lambda peer: peer.name)
 def test_a_peer_matched_to_one_of_its_own_settings_gives_that_settings_bytes(peer):
     clip = Clip("walkers", walkers(5), 100_000)
-    packets = peer.encode(clip, av_frames(clip), 10)
-    match = match_quality(peer, clip, clip.psnr_db(peer.decode(clip, packets)))
-    assert match.bytes == pytest.approx(sum(packet.size for packet in packets))
-    assert match.setting == 10
+    point = trial(peer, clip, 10, clip.psnr_db)
+    assert match_quality(peer, clip, point.psnr_db, clip.psnr_db).bytes == pytest.approx(
+        point.bytes
+    )
 
 
 def test_bench_prints_rows_in_the_documented_form(tmp_path):
-    clip = write_clip(tmp_path / "clip.mp4", [frame.picture for frame in walkers(4)])
-    names = {"bytes", "decode", "detect", "pipeline", "quality", "stills"}
-    rows = json.loads(sparsecam("bench", *names, "--data", clip, "--json").stdout)
+    clip = write_clip(tmp_path / "clip.mp4", [frame.picture for frame in walkers(4, 320, 240)])
+    names = {"bytes", "decode", "detect", "objects", "pipeline", "quality", "stills"}
+    rows = json.loads(
+        sparsecam(
+            "bench", *names, "--data", clip, "--plot", tmp_path / "curves.png", "--json"
+        ).stdout
+    )
+    assert cv2.imread(str(tmp_path / "curves.png")).std() > 0
     assert {row["name"] for row in rows} == names
     assert all(
         {"case", "unit", "backend", "hardware"} < row.keys() and row["value"] > 0 for row in rows
