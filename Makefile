@@ -10,6 +10,7 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[$(EXTRAS)]'
+	.venv/bin/sparsecam engines build sparsecam/demo.mp4 --backend onnxruntime
 	touch $@
 
 demo: install

@@ -24,4 +24,4 @@ class Setup:
         return files if self.data else [DEMO_CLIP]
 
     def decoding(self, name: DecoderName = DecoderName.csvideonet) -> DecoderOptions:
-        return DecoderOptions(name, self.weights)
+        return DecoderOptions(name, self.weights if name == DecoderName.csvideonet else None)

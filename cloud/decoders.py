@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from contextlib import ExitStack
 from typing import Any
@@ -18,6 +19,8 @@ from cloud.tracks import Track
 from protocol.codec.layout import Layout
 from protocol.sensing.operators import Operator
 from trt_engines.backend import Backend
+
+log = logging.getLogger(__name__)
 
 MAX_OPEN_RECOVERIES = 16
 
@@ -58,13 +61,20 @@ class OmpDecoder(Decoder):
         self._textbook, self._backend = options.textbook_omp, backend
         self._recoveries: dict[tuple[Operator, int], BlockRecovery] = {}
         self._resources = ExitStack()
-        self._backend_name = "none yet"
+        self._backend_name = super().backend_name  # until something needs solving
+        BlockRecovery(
+            np.eye(1, 256), textbook=True, backend=backend
+        ).close()  # a wrong back end fails now
 
     @property
     def backend_name(self) -> str:
         return self._backend_name
 
     def track(self, layout: Layout, plane: int) -> Track[Any]:
+        if layout.complete and plane == 0:
+            log.info(
+                "complete measurements leave OMP nothing to solve: it gives the linear picture"
+            )
         return blockwise_track(layout, self._recover)
 
     def _recover(self, operator: Operator, measurements: NDArray[np.float32]) -> Blocks:

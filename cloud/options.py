@@ -7,6 +7,8 @@ from typing import Annotated
 
 from typer import Option
 
+from protocol.errors import SparsecamError
+
 
 class DecoderName(str, Enum):
     csvideonet = "csvideonet"
@@ -26,3 +28,9 @@ class DecoderOptions:
     textbook_omp: Annotated[
         bool, Option("--textbook-omp", help="Plain OMP on wavelets, as in the CCN paper.")
     ] = False
+
+    def __post_init__(self) -> None:
+        if self.weights and self.decoder != DecoderName.csvideonet:
+            raise SparsecamError("--weights goes with --decoder csvideonet")
+        if self.textbook_omp and self.decoder != DecoderName.omp:
+            raise SparsecamError("--textbook-omp goes with --decoder omp")

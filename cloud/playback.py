@@ -9,6 +9,7 @@ from cloud.decoders import Decoder
 from cloud.reconstruction import Reconstruction, RestoredFrame
 from cloud.store import Recording, StoreReader
 from protocol.chunks import ChunkDecoder
+from protocol.delivery import WINDOW_MESSAGES
 from protocol.errors import ProtocolError
 from protocol.sensing.operators import operator_from_bytes
 
@@ -42,7 +43,10 @@ class Playback:
         # Asked first: chunks can arrive up to the moment that the recording ends.
         ended = self._end_frame is not None or self._store.has_ended(self._recording)
         self._entry = self._store.entry_after(self._recording, self._number)
-        in_turn = self._entry is not None and self._entry.number == self._number + 1
+        in_turn = self._entry is not None and (
+            self._entry.number == self._number + 1
+            or self._store.entry_after(self._recording, self._number + WINDOW_MESSAGES) is not None
+        )
         return not self.finished and (ended or in_turn)
 
     def advance(self) -> Iterator[RestoredFrame]:

@@ -42,10 +42,11 @@ class VideoSeries:
         video.writer.write(frame)
         video.end_frame = number + 1
 
-    def close(self, recording: Recording) -> None:
+    def close(self, recording: Recording, *, keep: bool = True) -> None:
         if video := self._open.pop(recording.id, None):
-            video.writer.close()
-            self._index.add(recording, video.first_frame, video.end_frame)
+            video.writer.close(keep=keep)
+            if keep:
+                self._index.add(recording, video.first_frame, video.end_frame)
 
     def __enter__(self) -> VideoSeries:
         return self

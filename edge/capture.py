@@ -11,10 +11,10 @@ from itertools import islice
 from threading import Event
 
 from edge.ccn_yolo.detector import Detector
-from edge.ccn_yolo.model import NO_DETECTOR, model_path, read_notes
+from edge.ccn_yolo.model import model_path, read_notes
 from edge.congestion import Congestion
 from edge.encoder import Encoder
-from edge.options import EdgeOptions
+from edge.options import NO_DETECTOR, EdgeOptions
 from edge.rate import plan_rate
 from edge.sources import Source
 from edge.spool import Spool

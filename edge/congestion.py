@@ -9,6 +9,7 @@ from collections import deque
 QUEUED_S = 0.35  # past the quickest round trip; more means that the link is not keeping up
 DRAIN_S = 2.0  # a backlog is worked off in about this long
 MEASURE_S = 0.7
+MAX_WATCHED = 2048  # chunks; the oldest say all there is to know about a long backlog
 LOWEST_SHARE, HIGHEST_SHARE = 0.25, 0.85  # of what a congested link carries
 LONGEST_ROUND_TRIP_S = 1.0  # assumed, until a quicker one has been seen
 # The rate grows again, at first gently, as it is then close to what the link carries.
@@ -31,7 +32,8 @@ class Congestion:
 
     def spooled(self, number: int, bits: int, now_s: float) -> None:
         with self._lock:
-            self._waiting[number] = (now_s, bits)
+            if len(self._waiting) < MAX_WATCHED:
+                self._waiting[number] = (now_s, bits)
 
     def acknowledged(self, number: int, now_s: float) -> None:
         with self._lock:

@@ -23,7 +23,7 @@ MIN_FOCUS_SHARE = 0.2
 class Encoder:
     def __init__(self, hello: Hello, plan: RatePlan) -> None:
         self.chunks = ChunkEncoder(hello, plan.operator)
-        self._hello, self._plan = hello, plan
+        self._plan = plan
         self._control = BitrateControl()
         self._recent: deque[tuple[int, NDArray[np.float32]]] = deque()
         self._last_time_us = -hello.frame_interval_us
@@ -37,8 +37,7 @@ class Encoder:
             return chunks.add(frame, detections, FIXED_AIM)
         focus, focus_share = self._focus(frame.time_us, detections), FOCUS_SHARE / plan.background
         if plan.bits_per_s is None:
-            # Without a detector nothing is background.
-            step = plan.step * (plan.background if self._hello.labels else 1)
+            step = plan.step * plan.background
             return chunks.add(frame, detections, Aim(step, focus_share, focus))
 
         rate = min(plan.bits_per_s, link_bits_per_s or plan.bits_per_s)

@@ -9,7 +9,7 @@ from typer import Option
 from protocol.errors import SparsecamError
 
 DEFAULT_QUALITY = 50
-PAPER_RATIOS = (16, 25, 50, 100)
+NO_DETECTOR = "none"
 
 
 class Sensing(str, Enum):
@@ -59,12 +59,12 @@ class EdgeOptions:
             raise SparsecamError(
                 "--quality, --bitrate, --cr and --rate are modes: give one at most"
             )
-        if self.cr not in (None, *PAPER_RATIOS):
-            raise SparsecamError(f"--cr must be one of {PAPER_RATIOS}, not {self.cr}")
         if self.rate is not None and not 0 < self.rate <= 1:
             raise SparsecamError(f"--rate must be above 0 and at most 1, not {self.rate}")
         if not 1 <= self.background <= 8:
             raise SparsecamError(f"--background must be from 1 to 8, not {self.background}")
+        if self.background != 1 and (self.detector == NO_DETECTOR or self.cr or self.rate):
+            raise SparsecamError("--background needs a detector, and --quality or --bitrate")
         if not 0 <= self.confidence <= 1:
             raise SparsecamError(f"--confidence must be from 0 to 1, not {self.confidence}")
         if self.operator is not None and self.sensing != Sensing.learned:

@@ -10,14 +10,15 @@ from typing import Any
 
 from protocol.delivery import Pending
 from protocol.errors import SparsecamError
-from protocol.messages import Chunk, Hello, pack, unpack_as
+from protocol.messages import Chunk, End, Hello, pack, unpack_as
 
 FORMAT_VERSION = 1
 
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE recordings (
-    token BLOB NOT NULL UNIQUE, hello BLOB NOT NULL, next_number INTEGER NOT NULL DEFAULT 1
+    token BLOB NOT NULL UNIQUE, hello BLOB NOT NULL,
+    next_number INTEGER NOT NULL DEFAULT 1, frames INTEGER NOT NULL DEFAULT 0
 );
 CREATE TABLE chunks (
     recording BLOB NOT NULL, number INTEGER NOT NULL, message BLOB NOT NULL,
@@ -38,18 +39,18 @@ class Spool:
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / f"{hashlib.sha256(camera.encode()).hexdigest()[:16]}.sqlite"
         self._lock = threading.Lock()
+        self._pending: dict[bytes, Pending] = {}
         try:
             self._db = sqlite3.connect(self.path, timeout=0, check_same_thread=False)
         except sqlite3.Error as error:
             raise SparsecamError(f"cannot open the spool {self.path}: {error}") from error
         try:
             self._prepare()
-            rows = self._execute("SELECT hello, next_number FROM recordings ORDER BY rowid")
-            pending = [Pending(unpack_as(Hello, hello), end) for hello, end in rows]
+            for (hello,) in self._execute("SELECT hello FROM recordings ORDER BY rowid"):
+                self.end(unpack_as(Hello, hello))
         except BaseException:
             self._db.close()
             raise
-        self._pending = {entry.hello.recording: entry for entry in pending}
 
     def _prepare(self) -> None:
         try:
@@ -87,16 +88,17 @@ class Spool:
     def add(self, chunk: Chunk) -> None:
         self._execute(
             "INSERT INTO chunks VALUES (:token, :number, :message)",
-            "UPDATE recordings SET next_number = :number + 1 WHERE token = :token",
+            "UPDATE recordings SET next_number = :number + 1, frames = :end WHERE token = :token",
             token=chunk.recording,
             number=chunk.number,
+            end=chunk.first_frame + len(chunk.objects),
             message=pack(chunk),
         )
 
     def end(self, hello: Hello) -> None:
-        sql = "SELECT next_number FROM recordings WHERE token = :token"
-        ((number,),) = self._execute(sql, token=hello.recording)
-        self._pending[hello.recording] = Pending(hello, number)
+        sql = "SELECT next_number, frames FROM recordings WHERE token = :token"
+        ((number, frames),) = self._execute(sql, token=hello.recording)
+        self._pending[hello.recording] = Pending(hello, End(hello.recording, number, frames))
 
     def recordings(self) -> list[Pending]:
         return list(self._pending.values())
@@ -110,7 +112,7 @@ class Spool:
         return bytes(self._execute(sql, token=recording, number=number)[0][0])
 
     def acknowledge(self, recording: bytes, number: int) -> None:
-        if number == self._pending[recording].end_number:
+        if (end := self._pending[recording].end) and end.number == number:
             self._execute("DELETE FROM recordings WHERE token = :token", token=recording)
             del self._pending[recording]
         else:

@@ -1,8 +1,8 @@
 """The edge's side of delivery. It reads no clock and touches no socket.
 
 A connection delivers in order or breaks, so nothing is resent on a timer, which would flood a slow
-link. When answers stop, the sender pings. The echo comes after every answer to what went before,
-so whatever is still unanswered then was lost, and only that is sent again.
+link. When an answer is late, the sender pings. The echo comes after every answer to what went
+before, so whatever is still unanswered then was lost, and only that is sent again.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from protocol.errors import ProtocolError, SparsecamError
 from protocol.messages import Ack, End, Hello, Message, NeedHello, Ping, Refusal, pack
 
 WINDOW_BYTES = 1 << 20
-WINDOW_MESSAGES = 256
+WINDOW_MESSAGES = 256  # so a chunk this far past a gap proves that the gap will never be filled
 PING_AFTER_S = 1.0
 _SMALL_OPERATOR_BYTES = 64  # cheaper to send at once than to be asked for
 
@@ -25,7 +25,7 @@ class Pending:
     """A recording that the cloud has not acknowledged to its end."""
 
     hello: Hello
-    end_number: int | None  # None while it is still being recorded
+    end: End | None  # None while it is still being recorded
 
 
 class Outbox(Protocol):
@@ -91,22 +91,25 @@ class Sender:
                 continue
             numbers = self._outbox.chunk_numbers(recording, WINDOW_MESSAGES)
             for number in numbers:
-                if (recording, number) not in self._in_flight:
+                in_window = number < numbers[0] + WINDOW_MESSAGES
+                if in_window and (recording, number) not in self._in_flight:
                     yield recording, number, self._outbox.chunk(recording, number)
-            end = pending.end_number
-            if not numbers and end is not None and (recording, end) not in self._in_flight:
-                yield recording, end, pack(End(recording, end))
+            end = pending.end
+            if not numbers and end and (recording, end.number) not in self._in_flight:
+                yield recording, end.number, pack(end)
 
     def receive(self, message: Message, now_s: float) -> None:
         match message:
             case Ack(recording, number):
+                # Later messages being answered is no comfort while an earlier one is not.
+                if next(iter(self._in_flight), None) == (recording, number):
+                    self._quiet_since_s = now_s
                 # An answer to something that is not in flight proves nothing about the spool.
                 if self._in_flight.pop((recording, number), None) is not None:
                     if number == Hello.number:
                         self._greeted.add(recording)
                     else:
                         self._outbox.acknowledge(recording, number)
-                self._quiet_since_s = now_s
             case NeedHello(recording):
                 self._greeted.discard(recording)
                 if recording not in self._wants_operator:

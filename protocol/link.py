@@ -6,6 +6,7 @@ import ipaddress
 import json
 import os
 import re
+import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, field
@@ -14,6 +15,7 @@ from tempfile import NamedTemporaryFile
 
 import zmq
 from zmq.auth.thread import ThreadAuthenticator
+from zmq.utils import z85
 
 from protocol.errors import SparsecamError
 from protocol.messages import MAX_MESSAGE_BYTES
@@ -22,7 +24,7 @@ Socket = zmq.Socket[bytes]
 
 HANDSHAKE_BYTES = 107  # ZeroMQ's greeting and READY command, from an edge without keys
 _ADDRESS = re.compile(r"tcp://(?P<host>[^\s;/]+):(?:(?P<port>\d{1,5})|\*)")
-_KEY_LENGTH = 40
+_KEY_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,9 @@ class Keys:
         try:
             keys = cls(**json.loads(path.read_bytes()))
             texts = (keys.public, keys.secret, keys.cloud or keys.public, *keys.cameras.values())
-            if any(len(text.encode("ascii")) != _KEY_LENGTH for text in texts):
+            if any(len(z85.decode(text)) != _KEY_BYTES for text in texts):
                 raise ValueError
-        except (ValueError, TypeError, AttributeError):
+        except (ValueError, TypeError, AttributeError, KeyError, struct.error):
             raise SparsecamError(f"{path} is not a file from `sparsecam keys`") from None
         if (keys.cloud is None) != of_cloud:
             wanted, found = ("the cloud", "a camera") if of_cloud else ("a camera", "the cloud")

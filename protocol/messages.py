@@ -17,7 +17,7 @@ import numpy as np
 from protocol.codec.layout import MAX_GROUP, Schedule
 from protocol.detections import Detections
 from protocol.errors import ProtocolError, SparsecamError
-from protocol.pictures import PictureFormat
+from protocol.pictures import MAX_INTERVAL_US, PictureFormat
 
 VERSION = 1
 MAX_MESSAGE_BYTES = 128 << 20  # an 8K frame of pure noise at the finest step fits
@@ -62,8 +62,10 @@ class Hello:
             raise ProtocolError(f"a detector may have {MAX_LABELS} classes at most")
         for label in self.labels:
             check_name(label, "class name")
-        if len(self.recording) != RECORDING_ID_BYTES or self.frame_interval_us == 0:
-            raise ProtocolError("a greeting needs a recording id and a frame interval")
+        if len(self.recording) != RECORDING_ID_BYTES:
+            raise ProtocolError(f"a recording id has {RECORDING_ID_BYTES} bytes")
+        if not 0 < self.frame_interval_us <= MAX_INTERVAL_US:
+            raise ProtocolError("the frame interval must be from a microsecond to ten minutes")
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class End:
 
     recording: bytes
     number: int
+    frames: int
 
 
 @dataclass(frozen=True)

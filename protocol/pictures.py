@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from protocol.errors import SparsecamError
 
 MAX_SIDE = 16_384
+MAX_ASPECT_TERM = 65_535  # as in H.264
+MAX_INTERVAL_US = 600_000_000  # nominal, between frames
 MAX_PIXELS = 8192 * 4608  # a little over 8K video
 
 Plane = NDArray[np.uint8]
@@ -34,6 +36,8 @@ class PictureFormat:
                 f"a {self.width}x{self.height} picture is outside the limits: 1 to {MAX_SIDE} "
                 f"pixels a side and {MAX_PIXELS / 1e6:.1f} megapixels in all"
             )
+        if not all(0 < term <= MAX_ASPECT_TERM for term in self.pixel_aspect):
+            raise SparsecamError(f"a pixel aspect of {self.pixel_aspect} is outside the limits")
 
     @property
     def plane_shapes(self) -> tuple[tuple[int, int], ...]:

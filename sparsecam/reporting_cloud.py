@@ -53,6 +53,11 @@ class _Reporter(Observer):
         if recording.hello.recording == self._recording:
             self.tell(videos=videos, backend=self.renderer.backend_name)
 
+    def recording_failed(self, recording: Recording, error: Exception) -> None:
+        if recording.hello.recording == self._recording:
+            raise error
+        super().recording_failed(recording, error)
+
 
 def serve_and_report(job: LocalJob, recording: bytes, parent: Connection) -> None:
     stop = Event()
@@ -69,7 +74,6 @@ def serve_and_report(job: LocalJob, recording: bytes, parent: Connection) -> Non
             job.store,
             None if job.decoding.decoder == DecoderName.none else reporter.renderer,
             stop,
-            outlive_write_errors=False,
             on_listening=lambda address: reporter.tell(address=address),
         )
     except USER_ERRORS as error:

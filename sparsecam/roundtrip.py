@@ -35,7 +35,7 @@ class Stream:
         pairs = zip(frames, objects or repeat(Detections()), strict=False)
         self.chunks = [chunk for pair in pairs for chunk in encoder.add(*pair)]
         self.chunks += encoder.chunks.flush()
-        self.end = End(self.hello.recording, len(self.chunks) + 1)
+        self.end = End(self.hello.recording, len(self.chunks) + 1, len(frames))
         self.measurements = encoder.chunks.measurements
 
     @property

@@ -1,4 +1,4 @@
-"""Runs both networks once at a source's size, which makes TensorRT build and cache its engines."""
+"""Runs everything once at a source's size, so that TensorRT and numba build and cache it."""
 
 from __future__ import annotations
 
@@ -25,6 +25,6 @@ def warm_up(source: str, backend: Backend) -> None:
         detector(pictures[0])
     # A fixed schedule runs every module on the second frame, even if nothing moved.
     frames = [Frame(pictures[0], 0), Frame(pictures[-1], opened.frame_interval_us)]
-    stream = Stream(frames, EdgeOptions(cr=25), opened.frame_interval_us)
     with closing(open_decoder(DecoderOptions(), backend)) as decoder:
-        deque(stream.restore(decoder), maxlen=0)
+        for mode in (EdgeOptions(cr=25), options):
+            deque(Stream(frames, mode, opened.frame_interval_us).restore(decoder), maxlen=0)

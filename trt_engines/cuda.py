@@ -33,8 +33,7 @@ class CudaContext:
             import pycuda.driver as driver
         except ModuleNotFoundError as error:
             raise EngineError(
-                "PyCUDA is not installed: put /usr/local/cuda/bin on PATH, "
-                "then pip install 'sparsecam[cuda]'"
+                "PyCUDA is not installed: put /usr/local/cuda/bin on PATH, then pip install pycuda"
             ) from error
         except ImportError as error:
             raise EngineError(

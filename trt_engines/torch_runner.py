@@ -21,7 +21,7 @@ def require_torch_on_cuda() -> None:
         import torch
     except (ImportError, OSError) as error:
         raise EngineError(
-            f"torch cannot load ({one_line(error)}): pip install 'sparsecam[torch]'"
+            f"torch cannot load ({one_line(error)}): install a CUDA build of torch"
         ) from error
     if not torch.cuda.is_available():
         raise EngineError(

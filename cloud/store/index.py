@@ -17,7 +17,8 @@ _SCHEMA = f"""
 BEGIN;
 CREATE TABLE recordings (
     id INTEGER PRIMARY KEY, token BLOB NOT NULL UNIQUE, camera TEXT NOT NULL,
-    started_us INTEGER NOT NULL, hello BLOB NOT NULL, end_number INTEGER,
+    started_us INTEGER NOT NULL, hello BLOB NOT NULL,
+    frames INTEGER, -- null until the recording has ended
     rendered INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX unrendered ON recordings (id) WHERE NOT rendered;
@@ -62,7 +63,7 @@ def connect(store: Path, *, create: bool = False) -> sqlite3.Connection:
 
 
 def holds(db: sqlite3.Connection, message: Numbered) -> bool:
-    sql = "SELECT id, end_number FROM recordings WHERE token = ?"
+    sql = "SELECT id, frames FROM recordings WHERE token = ?"
     row = db.execute(sql, (message.recording,)).fetchone()
     if row is None or isinstance(message, Hello):
         return row is not None
@@ -83,8 +84,8 @@ def add(db: sqlite3.Connection, hello: Hello, message: Numbered, segment: int, o
         sql = "INSERT INTO recordings (token, camera, started_us, hello) VALUES (?, ?, ?, ?)"
         db.execute(sql, (hello.recording, hello.camera, hello.started_us, pack(hello)))
     elif isinstance(message, End):
-        sql = "UPDATE recordings SET end_number = ? WHERE token = ?"
-        db.execute(sql, (message.number, hello.recording))
+        sql = "UPDATE recordings SET frames = ? WHERE token = ?"
+        db.execute(sql, (message.frames, hello.recording))
     else:
         _add_chunk(db, hello, message, segment, offset)
 

@@ -37,7 +37,7 @@ class StoreReader:
     def __init__(self, folder: Path) -> None:
         if not (folder / "segments").is_dir():
             raise SparsecamError(f"there is no store at {folder}")
-        if not (folder / index.FILE_NAME).exists():
+        if not (path := folder / index.FILE_NAME).exists() or not path.stat().st_size:
             with StoreWriter(folder):
                 pass
         self.folder = folder
@@ -60,7 +60,7 @@ class StoreReader:
 
     def has_ended(self, recording: Recording) -> bool:
         """Once true, no more of its chunks will come."""
-        sql = "SELECT end_number IS NOT NULL FROM recordings WHERE id = ?"
+        sql = "SELECT frames IS NOT NULL FROM recordings WHERE id = ?"
         return bool(self.db.execute(sql, (recording.id,)).fetchone()[0])
 
     def entry_after(self, recording: Recording, number: int) -> ChunkEntry | None:
@@ -81,9 +81,13 @@ class StoreReader:
         return unpack_as(Chunk, segments.read(path, entry.offset))
 
     def frame_count(self, recording: Recording) -> int:
-        """One more than the last frame that has arrived."""
-        sql = "SELECT max(first_frame + frames) FROM chunks WHERE recording = ?"
-        return int(self.db.execute(sql, (recording.id,)).fetchone()[0] or 0)
+        """What the edge recorded or, until that is known, up to the last frame that has arrived."""
+        row = self.db.execute(
+            "SELECT coalesce(frames, (SELECT max(first_frame + frames) FROM chunks "
+            "WHERE recording = id), 0) FROM recordings WHERE id = ?",
+            (recording.id,),
+        ).fetchone()
+        return int(row[0])
 
     def notes(self, recording: Recording, end_frame: int) -> Iterator[FrameNotes]:
         """Times and objects of the frames before `end_frame`, but for those in damaged chunks."""

@@ -6,6 +6,8 @@ can be read with nothing else.
 
 from __future__ import annotations
 
+import io
+import logging
 import os
 import struct
 import zlib
@@ -16,10 +18,13 @@ from typing import BinaryIO
 from protocol.errors import ProtocolError, SparsecamError
 from protocol.messages import MAX_MESSAGE_BYTES
 
+log = logging.getLogger(__name__)
+
 _MARK = b"sparsecam segment "
 FORMAT_VERSION = 1
 _OPENING = _MARK + bytes([FORMAT_VERSION])
-_HEADER = struct.Struct("<II")
+_SYNC = b"\xa7SCM"  # lets a scan find the next message after damage
+_HEADER = struct.Struct("<4sII")
 
 
 def segment_path(store: Path, serial: int) -> Path:
@@ -47,7 +52,7 @@ def append(path: Path, messages: Sequence[bytes]) -> list[int]:
             file.write(_OPENING)
         for message in messages:
             offsets.append(file.tell())
-            file.write(_HEADER.pack(len(message), zlib.crc32(message)) + message)
+            file.write(_HEADER.pack(_SYNC, len(message), zlib.crc32(message)) + message)
         file.flush()
         os.fsync(file.fileno())
     if is_new:
@@ -55,19 +60,19 @@ def append(path: Path, messages: Sequence[bytes]) -> list[int]:
     return offsets
 
 
-def _read(file: BinaryIO, offset: int) -> tuple[bytes | None, int]:
-    """The message at `offset`, or None if it is damaged, and where the next one starts."""
+def _read(file: BinaryIO, offset: int) -> bytes | None:
+    """The message at `offset`, or None if it is damaged."""
     file.seek(offset)
-    size, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
+    _, size, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
     message = file.read(min(size, MAX_MESSAGE_BYTES))
     sound = size > 0 and zlib.crc32(message) == checksum
-    return message if sound else None, offset + _HEADER.size + size
+    return message if sound else None
 
 
 def read(path: Path, offset: int) -> bytes:
     try:
         with path.open("rb") as file:
-            message, _ = _read(file, offset)
+            message = _read(file, offset)
     except FileNotFoundError:
         raise ProtocolError(f"{path.name} is missing") from None
     if message is None:
@@ -77,13 +82,14 @@ def read(path: Path, offset: int) -> bytes:
 
 def scan(path: Path) -> Iterator[tuple[int, bytes]]:
     """Every sound message, with its offset. A crash may have left half of one at the end."""
-    with path.open("rb") as file:
-        opening = file.read(len(_OPENING))
-        if opening.startswith(_MARK) and opening > _OPENING:
-            raise SparsecamError(f"{path} is from a newer sparsecam: upgrade this one")
-        offset, size = len(_OPENING), path.stat().st_size
-        while offset < size:
-            message, following = _read(file, offset)
-            if message is not None:
-                yield offset, message
-            offset = following
+    data = path.read_bytes()
+    if data.startswith(_MARK) and data[: len(_OPENING)] > _OPENING:
+        raise SparsecamError(f"{path} is from a newer sparsecam: upgrade this one")
+    file, offset = io.BytesIO(data), len(_OPENING)
+    while 0 < offset < len(data):
+        if (message := _read(file, offset)) is None:
+            log.warning("%s is damaged or cut short at byte %d", path.name, offset)
+            offset = data.find(_SYNC, offset + 1)
+        else:
+            yield offset, message
+            offset += _HEADER.size + len(message)

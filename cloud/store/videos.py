@@ -12,8 +12,10 @@ class VideoIndex:
         self.folder = store.folder / "video"
         self._db = store.db
 
-    def unrendered(self) -> list[int]:
-        return [n for (n,) in self._db.execute("SELECT id FROM recordings WHERE NOT rendered")]
+    def unrendered(self) -> dict[int, bool]:
+        """Whether each of these recordings has ended, oldest first."""
+        sql = "SELECT id, frames IS NOT NULL FROM recordings WHERE NOT rendered ORDER BY id"
+        return dict(self._db.execute(sql))
 
     def frames_done(self, recording: Recording) -> int:
         sql = "SELECT max(end_frame) FROM videos WHERE recording = ?"

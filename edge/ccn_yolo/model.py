@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from edge.options import NO_DETECTOR
 from protocol.errors import SparsecamError
 from trt_engines.onnx_files import read_metadata, read_signature, read_weights
 from trt_engines.runner import Network
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 SHIPPED_MODEL = Path(__file__).with_name("weights") / "ccn_yolo.onnx"
 METADATA_KEY = "ccn_yolo"
-NO_DETECTOR = "none"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterator
 from typing import Protocol
 
 from protocol.errors import SparsecamError
-from protocol.pictures import Frame
+from protocol.pictures import MAX_INTERVAL_US, Frame
 
 DEFAULT_INTERVAL_US = 40_000  # 25 fps, as FFmpeg assumes where a source states no rate
 
@@ -38,7 +38,7 @@ class Source:
 
     def __init__(self, name: str, reader: Reader) -> None:
         self.frame_count = reader.frame_count
-        self.frame_interval_us = reader.frame_interval_us
+        self.frame_interval_us = min(reader.frame_interval_us, MAX_INTERVAL_US)
         self._name = name
         self._reader = reader
         self._frames = reader.frames()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 from typing import BinaryIO
 
@@ -99,6 +100,7 @@ class VideoReader:
     def _picture(self, frame: av.VideoFrame) -> Picture:
         picture = to_picture(frame, self._reformatter, self._gray)
         if aspect := self._stream.sample_aspect_ratio:
+            aspect = min(max(aspect, Fraction(1, 64)), Fraction(64)).limit_denominator(1000)
             pixel_aspect = (aspect.numerator, aspect.denominator)
             picture = Picture(replace(picture.format, pixel_aspect=pixel_aspect), picture.planes)
         return upright(picture, frame)

@@ -44,6 +44,8 @@ class Schedule:
 
     @classmethod
     def at_paper_ratio(cls, ratio: int) -> Schedule:
+        if ratio not in PAPER_OTHER_COUNTS:
+            raise SparsecamError(f"--cr must be one of {list(PAPER_OTHER_COUNTS)}, not {ratio}")
         return cls(PAPER_KEY_COUNT, PAPER_OTHER_COUNTS[ratio], MAX_FIXED_GROUP, adaptive=False)
 
     @classmethod

@@ -27,4 +27,4 @@ def build(
     from sparsecam.warm_up import warm_up
 
     warm_up(source, backend)
-    print(f"Both networks are ready for {source} on {backend.value}.")
+    print(f"The codec and both networks are ready for {source} on {backend.value}.")

@@ -1,5 +1,6 @@
 from threading import Event
 
+from cloud import playback
 from cloud.options import DecoderName, DecoderOptions
 from cloud.renderer import Observer, Renderer
 from tests.clips import moving_frames, read_frames
@@ -41,3 +42,20 @@ def test_a_restart_goes_on_where_the_videos_end_with_no_frame_twice(tmp_path):
     assert len(read_frames(videos[0])) == 30
     pictures = [frame.picture for video in videos for frame in read_frames(video)]
     assert psnrs(frames, pictures).min() > 33
+
+
+def test_a_recording_that_cannot_be_written_does_not_hold_up_the_next(tmp_path, caplog):
+    for camera in ("gate", "yard"):
+        store_messages(tmp_path, recording(moving_frames(9), camera))
+    (tmp_path / "video" / "0001-00000000.mp4").mkdir(parents=True)
+    (video,) = render(tmp_path, StopAt())
+    assert (video.name, len(read_frames(video))) == ("0002-00000000.mp4", 9)
+    assert caplog.text.count("gate: the video of recording 1 waits for a retry") == 1
+
+
+def test_a_live_recording_whose_start_went_to_another_store_gets_its_video(tmp_path, monkeypatch):
+    monkeypatch.setattr(playback, "WINDOW_MESSAGES", 8)
+    hello, *chunks, _ = recording(moving_frames(40), cr=25)
+    store_messages(tmp_path, [hello, *chunks[2:]])
+    render(tmp_path, StopAt(15))
+    assert [path.name for path in tmp_path.glob("video/*")] == ["0001-00000010.mp4"]

@@ -92,3 +92,15 @@ def test_reading_creates_no_store(tmp_path):
     with pytest.raises(SparsecamError, match="no store"):
         StoreReader(tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("damaged", [2, -2])
+def test_a_rebuild_steps_over_a_damaged_length_and_knows_what_is_missing(tmp_path, damaged):
+    (segment,) = store_messages(tmp_path, MESSAGES).glob("segments/*")
+    data = bytearray(segment.read_bytes())
+    data[data.index(pack(MESSAGES[damaged])) - 6] ^= 1
+    segment.write_bytes(data)
+    (tmp_path / "index.sqlite").write_bytes(b"")
+    assert stored_chunks(tmp_path)[0] == [m for m in MESSAGES[1:-1] if m != MESSAGES[damaged]]
+    with StoreReader(tmp_path) as store:
+        assert store.frame_count(store.recording(1)) == 25

@@ -20,7 +20,7 @@ def test_a_recording_left_open_comes_back_ended_with_its_unacknowledged_chunks(t
         spool.acknowledge(hello.recording, 3)
         assert spool.recordings() == [Pending(hello, None)]
     with Spool(tmp_path, "gate") as spool:
-        assert spool.recordings() == [Pending(hello, end.number)]
+        assert spool.recordings() == [Pending(hello, end)]
         assert spool.chunk_numbers(hello.recording, 10) == [1, 2]
         assert spool.chunk(hello.recording, 2) == pack(chunks[1])
 

@@ -1,3 +1,4 @@
+import json
 import stat
 
 import pytest
@@ -44,7 +45,16 @@ def test_key_files_are_private_and_know_their_side(tmp_path):
         Keys.read(path, of_cloud=False)
 
 
-@pytest.mark.parametrize("text", ["", "[]", '{"public": "a", "secret": "b"}', '{"public": 1}'])
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"public": "_" * 40, "secret": "#" * 40}),
+        "",
+        "[]",
+        '{"public": "a", "secret": "b"}',
+        '{"public": 1}',
+    ],
+)
 def test_another_file_is_not_taken_for_keys(tmp_path, text):
     (tmp_path / "keys").write_text(text)
     with pytest.raises(SparsecamError, match="not a file from"):

@@ -67,6 +67,14 @@ def test_an_oversized_picture_is_refused():
         unpack(msgpack.packb(items))
 
 
+@pytest.mark.parametrize("aspect", [[0, 0], [1, 0], [2**40, 1]])
+def test_an_impossible_pixel_aspect_is_refused(aspect):
+    items = msgpack.unpackb(pack(CHUNK))
+    items[4][5] = aspect
+    with pytest.raises(ProtocolError, match="pixel aspect"):
+        unpack(msgpack.packb(items))
+
+
 @pytest.mark.parametrize("name", ["", " gate", "a\nb", "\x1b[2J", "x" * 101])
 def test_camera_names_are_plain_text(name):
     with pytest.raises(ProtocolError, match="camera name"):

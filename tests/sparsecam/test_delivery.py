@@ -82,3 +82,19 @@ def test_a_stray_answer_or_a_refusal_drops_nothing(spool):
     with pytest.raises(SparsecamError, match="refused a message: 'too old'"):
         sender.receive(Refusal("too old"), 0)
     assert len(spool.chunk_numbers(HELLO.recording, 100)) == len(CHUNKS)
+
+
+def test_a_lost_chunk_is_sent_again_even_while_later_ones_flow(tmp_path):
+    with Spool(tmp_path, "gate") as live:
+        live.begin(HELLO)
+        sender, sent = Sender(live), []
+        for index, chunk in enumerate(CHUNKS):
+            live.add(chunk)
+            for message in map(unpack, sender.due(index / 4)):
+                sent.append(message)
+                if isinstance(message, Ping):
+                    sender.receive(message, index / 4)
+                elif message != CHUNKS[1] or sent.count(message) > 1:
+                    sender.receive(Ack(HELLO.recording, message.number), index / 4)
+        assert not live.chunk_numbers(HELLO.recording, 1)
+    assert sent.count(CHUNKS[1]) == 2

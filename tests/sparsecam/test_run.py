@@ -107,6 +107,9 @@ def test_pacing_takes_the_clips_time_and_does_not_change_the_stream(tmp_path):
         (["--rate", 0.9, "--sensing", "ccn"], "takes 1 to 196"),
         (["--detector", "notes.txt"], "not an ONNX file"),
         (["--weights", "missing"], "key.onnx"),
+        (["--background", 2, "--detector", "none"], "--background needs"),
+        (["--textbook-omp"], "goes with --decoder omp"),
+        (["--link-outage", "5"], "like 5/60"),
         (["--camera", ""], "camera name"),
     ],
 )

@@ -72,7 +72,7 @@ def test_a_named_back_end_never_falls_back(network, backend):
 
 @pytest.mark.parametrize(
     ("missing", "advice"),
-    [("tensorrt", "--system-site-packages"), ("pycuda", r"sparsecam\[cuda\]")],
+    [("tensorrt", "--system-site-packages"), ("pycuda", r"pip install pycuda")],
 )
 def test_a_missing_library_comes_with_advice(network, tensorrt, monkeypatch, missing, advice):
     monkeypatch.delitem(sys.modules, "pycuda.driver")

@@ -1,0 +1,34 @@
+"""`store_v1` holds generated pictures. Every version, on every machine, must read it alike."""
+
+import hashlib
+import shutil
+from pathlib import Path
+
+import pytest
+
+from cloud.store import StoreReader
+from protocol.chunks import ChunkDecoder
+from protocol.sensing.operators import operator_from_bytes
+
+DIGESTS = {"default": "73e5cb39786b46d5", "cr": "aa67f0b2d9c5e8df", "ccn": "714d524c13a822c9"}
+
+
+@pytest.mark.parametrize("with_index", [True, False])
+@pytest.mark.parametrize("camera", DIGESTS)
+def test_a_version_1_store_decodes_to_the_same_integers(tmp_path, camera, with_index):
+    ignored = shutil.ignore_patterns("" if with_index else "index.sqlite")
+    folder = shutil.copytree(Path(__file__).with_name("store_v1"), tmp_path / "s", ignore=ignored)
+    digest, number, frames = hashlib.sha256(), 0, []
+    with StoreReader(folder) as store:
+        (recording,) = store.recordings(camera)
+        decoder = ChunkDecoder(recording.hello, operator_from_bytes(recording.hello.operator))
+        while entry := store.entry_after(recording, number):
+            frames += decoder.decode(store.chunk(entry))
+            number = entry.number
+    for plane in (plane for frame in frames for plane in frame.planes):
+        digest.update(plane.values.astype("<f4") if plane.pixels is None else plane.pixels)
+    assert [frame.notes.time_us for frame in frames] == list(range(0, 700_000, 100_000))
+    assert frames[-1].notes.detections.as_json() == [
+        {"label": "person", "score": 0.75, "box": [4, 5, 20, 30]}
+    ]
+    assert digest.hexdigest()[:16] == DIGESTS[camera]
