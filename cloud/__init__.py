@@ -1,0 +1,1 @@
+"""The cloud: link, store, reconstruction and video."""

@@ -1,0 +1,1 @@
+"""The edge: source, detector, rate control, spool and link."""

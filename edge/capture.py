@@ -75,10 +75,8 @@ class Capture:
                 tally.pixels += form.samples
                 tally.luma_pixels += form.width * form.height
                 tally.objects.update(() if detections.held else detections.labels)
-                tally.frames, tally.measurements = (
-                    encoder.chunks.frames,
-                    encoder.chunks.measurements,
-                )
+                tally.frames = encoder.chunks.frames
+                tally.measurements = encoder.chunks.measurements
 
     def _end(self, encoder: ChunkEncoder, spool: Spool) -> None:
         for chunk in encoder.flush():

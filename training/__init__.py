@@ -1,0 +1,1 @@
+"""Data, losses, training loops and ONNX export."""

@@ -1,0 +1,1 @@
+"""CSVideoNet: the network, the recurrence around it, and its weights."""

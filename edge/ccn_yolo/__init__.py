@@ -1,0 +1,1 @@
+"""CCN-YOLO: the network, its pre- and post-processing, and its weights."""

@@ -13,6 +13,7 @@ from protocol.codec.layout import Layout
 from protocol.codec.symbols import SymbolCoder, Symbols, Table
 from protocol.codec.tokens import FLOORS, TOKENS, code_rest
 from protocol.codec.update import SPLIT, SPLITS, Update
+from protocol.sensing.operators import Operator
 
 # A context is a class of the size that a level's neighbours predict, in 64ths of a step.
 _CLASS_FLOORS = np.array([0, 2, 4, 6, 9, 13, 18, 27, 40, 60, 90, 140, 230, 400, 800, 2000])
@@ -26,15 +27,14 @@ SETS = 3 * 4  # for other frames, for key frames, and for measurements that are 
 
 
 @lru_cache(maxsize=16)
-def _neighbours(layout: Layout, key: bool) -> NDArray[np.uint16]:
+def _neighbours(operator: Operator, edges: tuple[int, ...]) -> NDArray[np.uint16]:
     """For each number of halvings and each measurement, the nearest ones in earlier bands."""
-    edges = layout.band_edges(key)
-    positions = layout.operator.positions(int(edges[-1]))
+    positions = operator.positions(edges[-1])
     nearest = np.zeros((SPLITS, len(positions), len(_NEIGHBOUR_WEIGHTS)), np.uint16)
-    for halvings in range(SPLITS if layout.complete else 1):
+    for halvings in range(SPLITS):
         frequency, square = np.divmod(positions, 2**halvings)
         places = np.hstack([frequency, 3 * square])
-        for start, stop in pairwise(edges[1:].tolist()):
+        for start, stop in pairwise(edges[1:]):
             distances = np.square(places[start:stop, None] - places[:start]).sum(2)
             latest_first = start - 1 - distances[:, ::-1].argsort(1, kind="stable")
             nearest[halvings, start:stop] = latest_first[:, np.arange(nearest.shape[2]) % start]
@@ -94,7 +94,8 @@ def _keep_band(
 
 def code_levels(coder: SymbolCoder, tables: Table, layout: Layout, update: Update) -> None:
     """Writes the update's levels, or reads them into it if they are zeros."""
-    edges, neighbours = layout.band_edges(update.key), _neighbours(layout, update.key)
+    edges = layout.band_edges(update.key)
+    neighbours = _neighbours(layout.operator, tuple(edges.tolist()))
     sending = update.bands > 0
     bands, halvings = update.bands[sending], update.modes[sending] // np.uint8(SPLIT)
     first_set = 4 * (int(update.key) if layout.complete else 2)

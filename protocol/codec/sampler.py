@@ -17,9 +17,7 @@ from protocol.codec.update import FOCUSED, MAX_LEVEL, Steps, Update
 from protocol.pictures import Picture
 
 KEY_STEP_SHARE = 0.55  # a key frame's detail is reused by the frames after it
-MAX_LUMA_ERROR = (
-    0.11  # mean squared, in steps squared; grain would otherwise reach three times this
-)
+MAX_LUMA_ERROR = 0.11  # mean squared, in steps squared; grain would otherwise triple it
 REFINE_BELOW = 0.7  # of the step at which a resting block was last sensed
 
 # A frame that misses its aim climbs up or down a ladder of steps.
@@ -72,8 +70,10 @@ class Sampler:
         layout = self._layout
         focused = self._focused(aim.focus)
         aimed = (aim.step * np.where(focused, aim.focus_share, 1)).astype(np.float32)
-        wanted = (aimed < REFINE_BELOW * self._sensed_at) | key
-        sensed = self._sensor.sense(picture, key, aimed, wanted | (not layout.schedule.adaptive))
+        # At the foot of the ladder, the error that is left lies in the blocks that rest.
+        everything = key or not layout.schedule.adaptive or self._rung == -MAX_RUNGS_DOWN
+        wanted = (aimed < REFINE_BELOW * self._sensed_at) | everything
+        sensed = self._sensor.sense(picture, key, aimed, wanted)
         modes = np.zeros(layout.blocks, np.uint8)
         modes[sensed.blocks] = sensed.modes | focused[sensed.blocks] * np.uint8(FOCUSED)
 
