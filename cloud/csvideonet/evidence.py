@@ -13,7 +13,7 @@ from protocol.codec.update import CELL, QUARTERS, MeasuredPlane
 from protocol.sensing.maps import Array, BlockMap, from_blocks, to_blocks
 from protocol.sensing.operators import Learned, Operator
 
-SLACK = 0.7  # how far the truth may lie from a quantised measurement, in steps
+SLACK = 0.35  # how far the picture may stray from a quantised measurement, in steps
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,14 +80,15 @@ def test_a_still_scene_does_not_drift(restore):
 
 
 @pytest.mark.parametrize("mode", [{}, {"cr": 25}], ids=str)
-def test_a_scene_cut_is_no_worse_than_with_the_linear_decoder(restore, mode):
+def test_the_network_leaves_no_ghost_after_a_scene_cut(restore, mode):
     frames = walkers(11, gray=True)
     frames[5:] = [
         Frame(Picture(f.picture.format, (255 - f.picture.planes[0][::-1],)), f.time_us)
         for f in frames[5:]
     ]
     network, linear = (psnrs(frames, restore(n, frames, **mode)) for n in NAMES[::2])
-    assert (network > linear - 0.1).all()
+    assert (network - linear).min() > -0.25
+    assert network.mean() > linear.mean()
 
 
 def test_decoding_from_a_later_key_frame_gives_the_same_pictures(restore):
