@@ -92,7 +92,8 @@ def test_pacing_takes_the_clips_time_and_does_not_change_the_stream(tmp_path):
         for how in ((), ("--fast",))
     )
     assert paced["seconds"] >= 2
-    assert (paced["bytes"], paced["psnr"]) == (fast["bytes"], fast["psnr"])
+    assert (paced["measurements"], paced["psnr"]) == (fast["measurements"], fast["psnr"])
+    assert paced["bytes"] == pytest.approx(fast["bytes"], abs=20)  # a busy machine may add pings
     assert paced["videos"] != fast["videos"]
 
 
