@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
@@ -15,7 +15,7 @@ from cloud.playback import Playback
 from cloud.reconstruction import RestoredFrame
 from cloud.store import Recording, StoreReader
 from cloud.writers import Mp4Writer, PngWriter, Y4mWriter
-from cloud.writers.files import StagedFile, write_errors
+from cloud.writers.files import staged
 from cloud.writers.video_file import VideoFileWriter
 from protocol.chunks import FrameNotes
 from protocol.errors import SparsecamError
@@ -51,18 +51,6 @@ def choose_recordings(store: StoreReader, camera: str | None, nth: int | None) -
     if nth is not None and nth > len(recordings):
         raise SparsecamError(f"{camera!r} has recordings 1 to {len(recordings)}, and no {nth}")
     return recordings if nth is None else [recordings[nth - 1]]
-
-
-@contextmanager
-def _staged_text(path: Path) -> Iterator[TextIO]:
-    with write_errors(path):
-        staged = StagedFile(path)
-        try:
-            with staged.temporary.open("w", encoding="utf-8") as file:
-                yield file
-            staged.commit()
-        finally:
-            staged.discard()
 
 
 def _json_line(notes: FrameNotes) -> str:
@@ -108,7 +96,8 @@ class Export:
                 writers.append(stack.enter_context(PngWriter(targets.frames)))
             lines = None
             if targets.detections:
-                lines = stack.enter_context(_staged_text(targets.detections))
+                file = stack.enter_context(staged(targets.detections))
+                lines = stack.enter_context(file.open("w", encoding="utf-8"))
             starts = self._write_notes(lines)
             if writers:
                 self.frames = 0

@@ -95,8 +95,9 @@ def gather_evidence(
     cues[:, 8] = (np.arange(cells[1]) % side * 2 + 1) / side - 1
     cues[:, 9] = (np.arange(cells[0])[:, None] % side * 2 + 1) / side - 1
 
-    block_map, values, slack, changed, flow = operator.at(count), None, None, None, None
+    values = slack = changed = flow = None
     if planes[0].pixels is None:
+        block_map = operator.at(count)
         values = np.concatenate([plane.values for plane in planes]) / np.float32(LEVELS_PER_UNIT)
         linear = from_blocks(block_map.estimate(values), (len(planes), 1, height, width))
     else:

@@ -9,9 +9,9 @@ from cloud.omp.cpu_kernel import add_atoms
 from cloud.omp.models import prior_model, textbook_model
 from cloud.omp.problem import checked_signals
 from cloud.omp.selection import open_solver
+from protocol.sensing.operators import BLOCK_SIZES
 from trt_engines.backend import Backend
 
-BLOCK_SIZES = (16, 32)
 # Working arrays are sized by this many blocks, however long the batch.
 PASS_BLOCKS = 4096
 

@@ -48,3 +48,15 @@ class StagedFile:
     def discard(self) -> None:
         """Does nothing after `commit`."""
         self.temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def staged(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Gives a file to write, which becomes `path` if the block ends well."""
+    with write_errors(path):
+        file = StagedFile(path)
+        try:
+            yield file.temporary
+            file.commit(durable=durable)
+        finally:
+            file.discard()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 
-from cloud.writers.files import StagedFile, write_errors
+from cloud.writers.files import StagedFile, staged, write_errors
 from protocol.colour import to_rgb
 from protocol.errors import SparsecamError
 from protocol.pictures import Frame
@@ -34,14 +34,9 @@ class PngWriter:
             _, png = cv2.imencode(".png", picture.planes[0])
         else:
             _, png = cv2.imencode(".png", cv2.cvtColor(to_rgb(picture), cv2.COLOR_RGB2BGR))
-        path = self._next_path()
-        with write_errors(path):
-            file = StagedFile(path)
-            try:
-                file.temporary.write_bytes(png.data)
-                file.commit(durable=False)  # it replaces nothing, and a sync per frame is slow
-            finally:
-                file.discard()
+        # It replaces nothing, and a sync per frame is slow.
+        with staged(self._next_path(), durable=False) as file:
+            file.write_bytes(png.data)
         self._frames_written += 1
 
     def __enter__(self) -> PngWriter:

@@ -60,10 +60,11 @@ class Schedule:
         return cls(count, count, 1, adaptive=False)
 
     def check(self, operator: Operator) -> None:
+        if self.adaptive:
+            counts_fit = self.key_count == self.other_count == self.by_change(operator).key_count
+        else:
+            counts_fit = 0 < self.other_count <= self.key_count <= operator.max_count
         longest = MAX_GROUP if self.adaptive else MAX_FIXED_GROUP
-        fewest = Schedule.by_change(operator).key_count if self.adaptive else 1
-        counts_fit = 0 < fewest <= self.other_count <= self.key_count <= operator.max_count
-        counts_fit &= not self.adaptive or self.key_count == fewest
         if not counts_fit or not 0 < self.group <= longest:
             raise SparsecamError(f"{operator.name} sensing cannot follow {self}")
 
