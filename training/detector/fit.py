@@ -78,7 +78,7 @@ def fit(
 
     for progress in run.steps():
         stage_one = fresh and progress < STAGE_ONE_SHARE
-        # On a CPU the high-resolution layers take half of a step and have least to learn.
+        # On a CPU the high-resolution layers are slow to train and have least to learn.
         early.requires_grad_(stage_one or device.type != "cpu")
         size, mosaic = _canvas_and_mosaic(progress)
         pictures, objects = batches.draw(BATCH, size, mosaic)
