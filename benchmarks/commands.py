@@ -32,7 +32,7 @@ class Name(str, Enum):
 _NEEDS_DATA = {
     Name.quality: "a folder of clips",
     Name.stills: "a folder of images",
-    Name.accuracy: "a VOC folder with a test list",
+    Name.accuracy: "a VOC, COCO or YOLO folder",
 }
 
 

@@ -16,8 +16,8 @@ from benchmarks.peers import X264_ULTRAFAST, match_quality
 from benchmarks.rows import Row
 from benchmarks.setup import Setup
 from cloud.decoders import open_decoder
-from edge.ccn_yolo.detector import Detector
-from edge.ccn_yolo.model import model_path, read_notes
+from edge.ccn_yolo.detector import Detector, open_model
+from edge.ccn_yolo.model import model_path
 from edge.options import EdgeOptions
 from protocol.detections import Detections
 from protocol.pictures import Picture
@@ -40,8 +40,7 @@ def psnr_in_boxes(clip: Clip, found: Sequence[Detections], restored: Iterable[Pi
 
 
 def measure(setup: Setup) -> Iterator[Row]:
-    model, peer, savings = model_path(setup.detector), X264_ULTRAFAST, defaultdict(list)
-    labels = tuple(read_notes(model).labels)
+    model, peer, savings = open_model(model_path(setup.detector)), X264_ULTRAFAST, defaultdict(list)
     with (
         Detector(model, EdgeOptions().confidence, setup.backend) as detector,
         closing(open_decoder(setup.decoding(), setup.backend)) as decoder,
@@ -52,7 +51,7 @@ def measure(setup: Setup) -> Iterator[Row]:
             score = partial(psnr_in_boxes, clip, found)
             for background in BACKGROUNDS if any(found) else ():
                 options = EdgeOptions(background=background)
-                stream = Stream(clip.frames, options, clip.interval_us, found, labels)
+                stream = Stream(clip.frames, options, clip.interval_us, found, model.labels)
                 psnr = score(stream.restore(decoder))
                 theirs = match_quality(peer, clip, psnr, score).bytes
                 savings[background].append(theirs / stream.wire_bytes)

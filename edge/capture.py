@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from threading import Event
 
-from edge.ccn_yolo.detector import Detector
-from edge.ccn_yolo.model import model_path, read_notes
+from edge.ccn_yolo.detector import Detector, open_model, wanted_classes
+from edge.ccn_yolo.model import model_path
 from edge.congestion import Congestion
 from edge.encoder import Encoder
 from edge.options import NO_DETECTOR, EdgeOptions
@@ -47,8 +47,11 @@ class Capture:
         self.congestion = Congestion()
         self._source, self._options, self._backend = source, options, backend
         self._plan = plan_rate(options)
-        self._model = None if options.detector == NO_DETECTOR else model_path(options.detector)
-        labels = tuple(read_notes(self._model).labels) if self._model else ()
+        self._model = None
+        if options.detector != NO_DETECTOR:
+            self._model = open_model(model_path(options.detector), options.class_names)
+            wanted_classes(self._model.labels, options.wanted_classes)
+        labels = self._model.labels if self._model else ()
         self.hello = self._plan.hello(options.camera, source.frame_interval_us, labels)
 
     def record(self, spool: Spool, stop: Event) -> None:
@@ -95,7 +98,8 @@ class Capture:
         if self._model is None:
             yield from ((frame, Detections()) for frame in frames)
             return
-        with Detector(self._model, self._options.confidence, self._backend) as detector:
+        confidence, classes = self._options.confidence, self._options.wanted_classes
+        with Detector(self._model, confidence, self._backend, classes) as detector:
             held, held_format = Detections(), None
             for index, frame in enumerate(frames):
                 # Boxes from a picture of another size would point at nothing.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.bitrate import BitrateControl
+from edge.noise import with_noise
 from edge.rate import RatePlan
 from protocol.chunks import ChunkEncoder
 from protocol.codec.sampler import FIXED_AIM, Aim
@@ -33,6 +34,8 @@ class Encoder:
     ) -> list[Chunk]:
         """Returns the chunks that this frame completes. A slow link lowers the plan's bitrate."""
         plan, chunks = self._plan, self.chunks
+        if plan.noise_snr_db is not None:
+            frame = with_noise(frame, plan.noise_snr_db)
         if not plan.schedule.adaptive:
             return chunks.add(frame, detections, FIXED_AIM)
         focus, focus_share = self._focus(frame.time_us, detections), FOCUS_SHARE / plan.background

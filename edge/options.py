@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -44,17 +45,36 @@ class EdgeOptions:
     operator: Annotated[
         str | None, Option(metavar="PATH", help="A learned operator from `train decoder`.")
     ] = None
+    noise_snr: Annotated[
+        float | None, Option(metavar="DB", help="Add sensor noise at this signal-to-noise ratio.")
+    ] = None
     gray: Annotated[bool, Option("--gray", help="Send luma only.")] = False
     fast: Annotated[bool, Option("--fast", help="Do not pace a file at its frame rate.")] = False
     limit: Annotated[int | None, Option(min=1, help="Stop after this many frames.")] = None
     detector: Annotated[
         str | None,
-        Option(metavar="PATH|none", help="A model from `train detector`, or none. [default: ours]"),
+        Option(
+            metavar="PATH|none",
+            help="An ONNX file from `train detector`, YOLOX or Ultralytics. [default: ours]",
+        ),
+    ] = None
+    class_names: Annotated[
+        Path | None,
+        Option(metavar="FILE", exists=True, dir_okay=False, help="Its classes, one a line."),
+    ] = None
+    classes: Annotated[
+        str | None, Option(metavar="person,car", help="Report only these classes.")
     ] = None
     detect_every: Annotated[int, Option(min=1, help="Detect on every Nth frame.")] = 1
     confidence: Annotated[float, Option(help="The lowest score that is reported.")] = 0.35
 
+    @property
+    def wanted_classes(self) -> list[str]:
+        return [name.strip() for name in (self.classes or "").split(",") if name.strip()]
+
     def __post_init__(self) -> None:
+        if self.detector == NO_DETECTOR and (self.classes or self.class_names):
+            raise SparsecamError("--classes and --class-names need a detector")
         if [self.quality, self.bitrate, self.cr, self.rate].count(None) < 3:
             raise SparsecamError(
                 "--quality, --bitrate, --cr and --rate are modes: give one at most"
@@ -65,6 +85,8 @@ class EdgeOptions:
             raise SparsecamError(f"--background must be from 1 to 8, not {self.background}")
         if self.background != 1 and (self.detector == NO_DETECTOR or self.cr or self.rate):
             raise SparsecamError("--background needs a detector, and --quality or --bitrate")
+        if self.noise_snr is not None and not 0 <= self.noise_snr <= 100:
+            raise SparsecamError(f"--noise-snr must be from 0 to 100 dB, not {self.noise_snr}")
         if not 0 <= self.confidence <= 1:
             raise SparsecamError(f"--confidence must be from 0 to 1, not {self.confidence}")
         if self.operator is not None and self.sensing != Sensing.learned:

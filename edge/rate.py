@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from edge.ccn_yolo.model import model_path, read_sensing_kernel
@@ -25,6 +25,7 @@ class RatePlan:
     step: float = 0  # under --quality
     bits_per_s: float | None = None  # under --bitrate
     background: float = 1  # times the step, outside the detections
+    noise_snr_db: float | None = None
 
     def hello(self, camera: str, frame_interval_us: int, labels: tuple[str, ...]) -> Hello:
         """The greeting of a new recording that starts now."""
@@ -51,6 +52,10 @@ def _operator(options: EdgeOptions) -> Operator:
 
 
 def plan_rate(options: EdgeOptions) -> RatePlan:
+    return replace(_plan(options), noise_snr_db=options.noise_snr)
+
+
+def _plan(options: EdgeOptions) -> RatePlan:
     operator = _operator(options)
     if options.cr is not None:
         return RatePlan(operator, Schedule.at_paper_ratio(options.cr))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
@@ -20,16 +21,16 @@ def to_rgb(picture: Picture) -> NDArray[np.uint8]:
     """The picture as (H, W, 3) uint8 RGB, with black at 0 and white at 255."""
     form = picture.format
     luma, *chroma = picture.planes
-    full_chroma: list[cv2.typing.MatLike]
-    if form.gray:
-        full_chroma = [np.full(luma.shape, NEUTRAL_CHROMA, np.uint8)] * 2
-    else:
-        # Doubling and then cropping keeps chroma over its luma when a side is odd.
-        full_chroma = [
-            cv2.resize(plane, None, fx=2, fy=2)[: form.height, : form.width] for plane in chroma
-        ]
+    # Doubling and then cropping keeps chroma over its luma when a side is odd.
+    doubled = [cv2.resize(plane, None, fx=2, fy=2)[: form.height, : form.width] for plane in chroma]
+    return planes_to_rgb([luma, *doubled], form)
+
+
+def planes_to_rgb(planes: Sequence[cv2.typing.MatLike], form: PictureFormat) -> NDArray[np.uint8]:
+    """The same for planes that are all of one size, whatever `form` says that is."""
+    neutral = [np.full(planes[0].shape, NEUTRAL_CHROMA, np.uint8)] * 2 if form.gray else []
     yuv_to_rgb = np.linalg.inv(_rgb_to_yuv(form.full_range, form.matrix))
-    return _transform(cv2.merge([luma, *full_chroma]), yuv_to_rgb[:3])
+    return _transform(cv2.merge([*planes, *neutral]), yuv_to_rgb[:3])
 
 
 def from_rgb(

@@ -64,3 +64,5 @@ class Frame:
 
     picture: Picture
     time_us: int
+    missed: int = 0  # frames of a live camera dropped just before this one, to keep up
+    after_outage: bool = False  # a live camera was stalled or gone just before this one

@@ -8,7 +8,7 @@ from itertools import islice
 
 from cloud.decoders import open_decoder
 from cloud.options import DecoderOptions
-from edge.ccn_yolo.detector import Detector
+from edge.ccn_yolo.detector import Detector, open_model
 from edge.ccn_yolo.model import SHIPPED_MODEL
 from edge.options import EdgeOptions
 from edge.sources import open_source
@@ -21,7 +21,7 @@ def warm_up(source: str, backend: Backend) -> None:
     options = EdgeOptions()
     with open_source(source) as opened:
         pictures = [frame.picture for frame in islice(opened, 2)]
-    with Detector(SHIPPED_MODEL, options.confidence, backend) as detector:
+    with Detector(open_model(SHIPPED_MODEL), options.confidence, backend) as detector:
         detector(pictures[0])
     # A fixed schedule runs every module on the second frame, even if nothing moved.
     frames = [Frame(pictures[0], 0), Frame(pictures[-1], opened.frame_interval_us)]

@@ -12,32 +12,57 @@ app = Typer(help="Train the networks, on a GPU if torch sees one.", no_args_is_h
 
 Out = Annotated[Path, Option(metavar="DIR", help="Gets the weights. A run resumes from here.")]
 Minutes = Annotated[float, Option(min=0.001, help="Training time in all, over restarts.")]
+Steps = Annotated[int | None, Option(min=1, help="Train this many steps, however long they take.")]
 Start = Annotated[
-    Path | None, Option("--from", metavar="PATH", exists=True, help="Fine-tune these weights.")
+    str | None, Option("--from", metavar="PATH|shipped", help="Fine-tune these weights.")
 ]
 
 
+def _start(option: str | None, shipped: Path) -> Path | None:
+    return None if option is None else shipped if option == "shipped" else Path(option)
+
+
 def _require_extra() -> None:
-    if not all(map(find_spec, ("torch", "safetensors", "huggingface_hub"))):
+    if not all(map(find_spec, ("torch", "safetensors", "huggingface_hub", "pycocotools"))):
         raise SparsecamError("training needs the train extra: pip install '.[train]' in a checkout")
 
 
 @app.command()
 def detector(
-    data: Annotated[list[Path], Argument(exists=True, file_okay=False, help="VOC folders.")],
+    data: Annotated[
+        list[Path], Argument(exists=True, file_okay=False, help="VOC, COCO or YOLO folders.")
+    ],
     out: Out = Path("runs/detector"),
     minutes: Minutes = 110,
+    steps: Steps = None,
     start: Start = None,
     backbone: Annotated[
         Path | None,
         Option(metavar="FILE", exists=True, help="timm's safetensors file. [default: download it]"),
     ] = None,
+    teacher: Annotated[
+        Path | None,
+        Option(metavar="FILE", exists=True, help="A YOLOX or YOLOv8 ONNX file to learn from."),
+    ] = None,
+    hold_out: Annotated[
+        float,
+        Option(min=0, max=0.5, help="The share to score on, if no part is for that."),
+    ] = 0.05,
+    sensing: Annotated[bool, Option(help="Keep three first-layer kernels for sensing.")] = True,
 ) -> None:
-    """Train CCN-YOLO on the trainval lists of the folders."""
+    """Train CCN-YOLO on the classes that the folders have, and score it."""
     _require_extra()
-    from training.detector.recipe import train_detector
+    from edge.ccn_yolo.model import SHIPPED_MODEL
+    from training.detector.recipe import Recipe, train_detector
+    from training.run import Budget
 
-    print(f"Use it with --detector {train_detector(data, out, minutes, start, backbone)}")
+    recipe = Recipe(_start(start, SHIPPED_MODEL), backbone, teacher, hold_out, sensing)
+    path, accuracy = train_detector(data, out, Budget(minutes, steps), recipe)
+    if accuracy:
+        print(f"On held-out pictures: VOC mAP {accuracy.voc:.1f}, COCO AP {accuracy.coco:.1f}")
+        for label, precision in accuracy.voc_by_class.items():
+            print(f"{precision:6.1f}  {label}")
+    print(f"Use it with --detector {path}")
 
 
 @app.command()
@@ -47,6 +72,7 @@ def decoder(
     ],
     out: Out = Path("runs/decoder"),
     minutes: Minutes = 100,
+    steps: Steps = None,
     start: Start = None,
     detector: Annotated[
         str | None, Option(metavar="PATH", help="The detector whose ccn kernel to train for.")
@@ -54,11 +80,15 @@ def decoder(
 ) -> None:
     """Learn the sensing operator, then train CSVideoNet."""
     _require_extra()
+    from cloud.csvideonet.model import SHIPPED_WEIGHTS
     from edge.ccn_yolo.model import model_path
     from protocol.sensing import LEARNED_FILE
     from training.decoder.recipe import train_decoder
+    from training.run import Budget
 
-    folder = train_decoder(data, out, minutes, start, model_path(detector))
+    folder = train_decoder(
+        data, out, Budget(minutes, steps), _start(start, SHIPPED_WEIGHTS), model_path(detector)
+    )
     print(
         f"Use it with --weights {folder}, and at the edge --operator {folder / LEARNED_FILE.name}"
     )

@@ -7,6 +7,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -24,18 +25,28 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-class Run:
-    """Counts `minutes` of training across restarts, and keeps `parts` in a checkpoint.
+@dataclass(frozen=True)
+class Budget:
+    """By the clock, a run ends on time and annealed on any hardware. By steps, runs compare."""
 
-    `parts` are objects with `state_dict` and `load_state_dict`. The schedule follows the clock and
-    not the step count, so a run ends on time, fully annealed, on any hardware.
+    minutes: float
+    steps: int | None = None  # takes the place of the minutes
+
+    def spent(self, step: int, elapsed_s: float) -> float:
+        return step / self.steps if self.steps else elapsed_s / (60 * self.minutes)
+
+
+class Run:
+    """Spends a `budget` of training across restarts, and keeps `parts` in a checkpoint.
+
+    `parts` are objects with `state_dict` and `load_state_dict`.
     """
 
-    def __init__(self, folder: Path, minutes: float, parts: Mapping[str, Any]) -> None:
+    def __init__(self, folder: Path, budget: Budget, parts: Mapping[str, Any]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._checkpoint = folder / "checkpoint.pt"
         self._history = folder / "history.jsonl"
-        self._budget_s = minutes * 60
+        self._budget = budget
         self._parts = parts
         self._figures: dict[str, list[float]] = defaultdict(list)
         self.step = 0
@@ -47,15 +58,19 @@ class Run:
                 part.load_state_dict(saved[name])
             log.info("resuming at step %d, minute %.1f", self.step, self.elapsed_s / 60)
 
+    @property
+    def _spent(self) -> float:
+        return self._budget.spent(self.step, self.elapsed_s)
+
     def steps(self) -> Iterator[float]:
-        """Yields the share of the time box that is spent, once per step, until it is all spent."""
+        """Yields the share of the budget that is spent, once per step, until it is all spent."""
         started = time.monotonic() - self.elapsed_s
         saved_at = self.elapsed_s
-        while self.elapsed_s < self._budget_s:
-            yield self.elapsed_s / self._budget_s
+        while self._spent < 1:
+            yield self._spent
             self.step += 1
             self.elapsed_s = time.monotonic() - started
-            if self.elapsed_s >= min(saved_at + SAVE_EVERY_S, self._budget_s):
+            if self.elapsed_s >= saved_at + SAVE_EVERY_S or self._spent >= 1:
                 self._save()
                 saved_at = self.elapsed_s
 

@@ -1,18 +1,21 @@
-"""From a picture to its objects: pre-processing, the network and non-maximum suppression."""
+"""From a picture to its objects: a model's candidates, then non-maximum suppression."""
 
 from __future__ import annotations
 
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.ccn_yolo.geometry import LEVELS_PER_UNIT, MAX_LOG_DISTANCE, STRIDES, cells
-from edge.ccn_yolo.model import network, read_notes
+from edge.ccn_yolo.foreign import ForeignModel
+from edge.ccn_yolo.kinds import DetectorModel
+from edge.ccn_yolo.labels import meaning
+from edge.ccn_yolo.model import CcnModel, read_notes
 from protocol.detections import Detections
-from protocol.pictures import Picture, PictureFormat, Plane
+from protocol.errors import SparsecamError
+from protocol.pictures import Picture
 from trt_engines.backend import Backend
 from trt_engines.selection import open_runner
 
@@ -21,68 +24,64 @@ MAX_CANDIDATES = 2000
 MAX_OBJECTS = 300
 
 
-@cache
-def _input_values(full_range: bool, chroma: bool) -> NDArray[np.float32]:
-    """The network's input for each 8-bit value."""
-    values = np.arange(256.0)
-    if not full_range:
-        values = 128 + (values - 128) * 255 / 224 if chroma else (values - 16) * 255 / 219
-    return ((values.clip(0, 255) - 128) / LEVELS_PER_UNIT).astype(np.float32)
+def open_model(path: Path, class_names: Path | None = None) -> DetectorModel:
+    notes = read_notes(path)
+    if notes is None:
+        return ForeignModel(path, _read_names(class_names) if class_names else None)
+    if class_names:
+        raise SparsecamError(f"--class-names is for models that others trained; {path} has its own")
+    return CcnModel(path, notes)
 
 
-def _resized(plane: Plane, width: int, height: int) -> Plane:
-    # Halving first averages away what bilinear sampling would alias, and takes a fast path.
-    while plane.shape[0] >= 2 * height and plane.shape[1] >= 2 * width:
-        plane = np.asarray(cv2.resize(plane, (plane.shape[1] // 2, plane.shape[0] // 2)))
-    return np.asarray(cv2.resize(plane, (width, height)))
+def _read_names(path: Path) -> tuple[str, ...]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise SparsecamError(f"{path} is not UTF-8 text: save it as that") from error
+    return tuple(line.strip() for line in lines if line.strip())
 
 
-def fitted_size(form: PictureFormat, long_side: int) -> tuple[int, int]:
-    shown = (form.width * form.pixel_aspect[0] / form.pixel_aspect[1], form.height)
-    width, height = (max(1, round(side * long_side / max(shown))) for side in shown)
-    return width, height
-
-
-def network_input(picture: Picture, width: int, height: int) -> NDArray[np.float32]:
-    """The picture at that size, padded with grey to whole cells. Missing chroma stays grey too."""
-    padded = [side + -side % STRIDES[-1] for side in (height, width)]
-    tensor = np.zeros((1, 3, *padded), np.float32)
-    for index, plane in enumerate(picture.planes):
-        values = _input_values(picture.format.full_range, chroma=index > 0)
-        tensor[0, index, :height, :width] = cv2.LUT(_resized(plane, width, height), values)
-    return tensor
+def wanted_classes(labels: Sequence[str], wanted: Sequence[str]) -> NDArray[np.bool_]:
+    """For each of a model's `labels`, whether it is `wanted`. All are if none is named."""
+    meanings = [meaning(label) for label in labels]
+    if unknown := [name for name in wanted if meaning(name) not in meanings]:
+        raise SparsecamError(
+            f"--classes names {', '.join(unknown)}, but the detector knows only {', '.join(labels)}"
+        )
+    return np.isin(meanings, [meaning(name) for name in wanted or labels])
 
 
 class Detector:
     """Belongs to the thread that made it."""
 
-    def __init__(self, path: Path, confidence: float, backend: Backend = Backend.auto) -> None:
-        self._notes = read_notes(path)
-        self.runner = open_runner(network(path, len(self._notes.labels)), backend)
-        with np.errstate(divide="ignore"):
-            self._lowest_logit = float(np.log(confidence) - np.log1p(-confidence))
+    def __init__(
+        self,
+        model: DetectorModel,
+        confidence: float,
+        backend: Backend = Backend.auto,
+        classes: Sequence[str] = (),
+    ) -> None:
+        self.model, self._confidence = model, confidence
+        self._wanted = wanted_classes(model.labels, classes)
+        self.runner = open_runner(model.network, backend)
 
     def __call__(self, picture: Picture) -> Detections:
-        form = picture.format
-        width, height = fitted_size(form, self._notes.long_side)
-        tensor = network_input(picture, width, height)
-        output = self.runner(tensor)[0][0]
+        fitted = self.model.fit(picture)
+        found = self.model.candidates(self.runner(fitted.tensor)[0][0], fitted, self._confidence)
 
-        cell, label = np.nonzero(output[:, 4:] >= self._lowest_logit)
-        best = np.argsort(-output[cell, 4 + label], kind="stable")[:MAX_CANDIDATES]
-        cell, label = cell[best], label[best]
-        scores = (0.5 + 0.5 * np.tanh(output[cell, 4 + label] / 2)).astype(np.float32)
-        grid = cells(*tensor.shape[2:])[cell]
-        reach = np.exp(np.minimum(output[cell, :4], MAX_LOG_DISTANCE)) * grid[:, 2:]
-        corners = np.hstack([grid[:, :2] - reach[:, :2], grid[:, :2] + reach[:, 2:]])
-        shares = (corners / [width, height, width, height]).clip(0, 1)
-        boxes = (shares * [form.width, form.height, form.width, form.height]).astype(np.float32)
+        best = np.argsort(-found.scores, kind="stable")
+        best = best[self._wanted[found.classes[best]]][:MAX_CANDIDATES]
+        scores, classes = found.scores[best].astype(np.float32), found.classes[best]
+        size = (picture.format.width, picture.format.height) * 2
+        boxes = (fitted.shares(found.corners[best]) * size).astype(np.float32)
 
         sizes = boxes[:, 2:] - boxes[:, :2]
         rectangles = np.hstack([boxes[:, :2], sizes]).tolist()
-        survivors = cv2.dnn.NMSBoxesBatched(rectangles, scores.tolist(), label.tolist(), 0, NMS_IOU)
+        survivors = cv2.dnn.NMSBoxesBatched(
+            rectangles, scores.tolist(), classes.tolist(), 0, NMS_IOU
+        )
         kept = [index for index in survivors if sizes[index].all()][:MAX_OBJECTS]
-        labels = tuple(self._notes.labels[index] for index in label[kept])
+        labels = tuple(self.model.labels[index] for index in classes[kept])
         return Detections(boxes[kept], scores[kept], labels)
 
     def __enter__(self) -> Detector:

@@ -13,10 +13,10 @@ LEVELS_PER_UNIT = 64  # the network reads (pixel - 128) / 64, so its zero paddin
 
 
 @lru_cache(maxsize=16)
-def cells(height: int, width: int) -> NDArray[np.float32]:
+def cells(height: int, width: int, strides: tuple[int, ...] = STRIDES) -> NDArray[np.float32]:
     """Centre x, centre y and stride of each output cell, (cells, 3), in the network's order."""
     levels = []
-    for stride in STRIDES:
+    for stride in strides:
         y, x = (np.mgrid[: height // stride, : width // stride].reshape(2, -1) + 0.5) * stride
         levels.append(np.stack([x, y, np.full_like(x, stride)], axis=1))
     return np.concatenate(levels).astype(np.float32)

@@ -128,6 +128,11 @@ class Neck(nn.Module):
         return [tower(x) for tower, x in zip(self.towers, (fine, middle, coarse), strict=True)]
 
 
+def by_cell(head: nn.Module, levels: list[Tensor]) -> Tensor:
+    """The `head`'s outputs as (N, cells, channels)."""
+    return torch.cat([head(level).permute(0, 2, 3, 1).flatten(1, 2) for level in levels], dim=1)
+
+
 class CcnYolo(nn.Module):
     """An anchor-free detector on three scales.
 
@@ -142,7 +147,10 @@ class CcnYolo(nn.Module):
         self.backbone = Backbone()
         self.neck = Neck()
         self.predict = nn.Conv2d(NECK_WIDTH, 4 + classes, 1)
+        assert self.predict.bias is not None
+        nn.init.normal_(self.predict.weight, std=0.01)
+        nn.init.constant_(self.predict.bias[:4], 0.9)  # boxes start five cells wide
+        nn.init.constant_(self.predict.bias[4:], -5.0)  # and nearly every cell is background
 
     def forward(self, picture: Tensor) -> Tensor:
-        levels = self.neck(self.backbone(picture))
-        return torch.cat([self.predict(x).permute(0, 2, 3, 1).flatten(1, 2) for x in levels], dim=1)
+        return by_cell(self.predict, self.neck(self.backbone(picture)))

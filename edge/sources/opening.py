@@ -14,7 +14,7 @@ from protocol.errors import SparsecamError
 _EXPECTED = "give a video file, an image or a folder of images"
 
 
-def open_source(source: str, *, gray: bool = False) -> Source:
+def open_source(source: str, *, gray: bool = False, timeout_s: float = 10) -> Source:
     """Opens a video file, an image or a folder of images. `gray` keeps luma alone."""
     if not source:
         raise SparsecamError(f"the source's name is empty: {_EXPECTED}")

@@ -34,7 +34,11 @@ class Source:
 
     `frame_count` is an estimate and `frame_interval_us` is nominal: trust each frame's own time.
     `damage` says what was cut off or undecodable, and is complete once the frames have ended.
+    A `live` source paces itself and never ends on its own; its `state` may be read from any thread.
     """
+
+    live = False
+    state = "streaming"  # or "connecting" or "stalled"
 
     def __init__(self, name: str, reader: Reader) -> None:
         self.frame_count = reader.frame_count
@@ -63,6 +67,9 @@ class Source:
         for frame in self._frames:  # noqa: UP028 (`yield from` would end them at a caller's break)
             yield frame
         self._log_damage()
+
+    def interrupt(self) -> None:
+        """From any thread: ends a wait for a live camera's next frame, and the iteration."""
 
     def close(self) -> None:
         self._frames.close()

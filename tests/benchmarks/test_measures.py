@@ -4,36 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks.accuracy import average_precision
 from benchmarks.clips import Clip
 from benchmarks.peers import JPEG, X264_ULTRAFAST, match_quality, trial
-from protocol.detections import Detections
 from sparsecam.quality import psnr_db, ssim
-from sparsecam.voc import VOC_LABELS, Example
 from tests.clips import write_clip
 from tests.processes import sparsecam
 from tests.streams import walkers
-
-A, B, C, NOWHERE = (0, 0, 0.2, 0.2), (0.3, 0.3, 0.6, 0.6), (0.7, 0.7, 1, 1), (0, 0.8, 0.1, 0.9)
-
-
-@pytest.mark.parametrize(
-    ("boxes", "expected"),
-    [
-        ([A, B], 1),
-        ([C, A, B], 1),  # the difficult one counts neither way
-        ([A], 6 / 11),
-        ([A, A, B], (6 + 5 * 2 / 3) / 11),  # a second box on one object is false
-        ([NOWHERE, A, B], 2 / 3),
-        ([], 0),
-    ],
-)
-def test_average_precision_follows_the_voc_rules(boxes, expected):
-    cars = np.full(3, VOC_LABELS.index("car"))
-    example = Example(None, np.float32([A, B, C]), cars, np.array([False, False, True]))
-    scores = np.linspace(0.9, 0.5, len(boxes), dtype=np.float32)
-    found = Detections(np.float32(boxes).reshape(-1, 4), scores, ("car",) * len(boxes))
-    assert average_precision("car", [example], [found]) == pytest.approx(expected)
 
 
 def test_psnr_and_ssim_of_a_known_pair():

@@ -6,9 +6,9 @@ import onnxruntime
 import pytest
 from onnx import helper
 
-from edge.ccn_yolo.detector import Detector, network_input
+from edge.ccn_yolo.detector import Detector, open_model
 from edge.ccn_yolo.geometry import LEVELS_PER_UNIT
-from edge.ccn_yolo.model import SHIPPED_MODEL, read_notes
+from edge.ccn_yolo.model import SHIPPED_MODEL, network_input, read_notes
 from edge.options import EdgeOptions, Sensing
 from edge.rate import plan_rate
 from protocol.colour import from_rgb, to_rgb
@@ -21,7 +21,7 @@ from tests.clips import moving_picture, read_frames
 
 @pytest.fixture(scope="module")
 def detect():
-    with Detector(SHIPPED_MODEL, EdgeOptions().confidence) as detector:
+    with Detector(open_model(SHIPPED_MODEL), EdgeOptions().confidence) as detector:
         yield detector
 
 
@@ -90,9 +90,8 @@ def test_ccn_measurements_are_the_first_layers_own_values(mode):
     np.testing.assert_allclose(measured[:, even], expected, atol=2e-3)
 
 
-def test_another_kind_of_model_is_refused_with_its_shapes(tmp_path):
-    model = onnx.load(SHIPPED_MODEL)
-    del model.metadata_props[:]
-    onnx.save(model, tmp_path / "other.onnx")
-    with pytest.raises(SparsecamError, match=r"not a model from .*None, 3, None, None"):
-        Detector(tmp_path / "other.onnx", 0.3)
+def test_classes_filters_by_any_spelling_and_refuses_what_the_model_lacks(detect, street):
+    with Detector(detect.model, 0.01, classes=["Motorcycle", "car"]) as filtered:
+        assert set() < set(filtered(street).labels) <= {"car", "motorbike"}
+    with pytest.raises(SparsecamError, match=r"names truck, but .* knows only aeroplane, bicycle"):
+        Detector(detect.model, 0.3, classes=["car", "truck"])

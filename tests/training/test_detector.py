@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from edge.ccn_yolo.geometry import cells
+from edge.ccn_yolo.labels import VOC_LABELS
 from edge.ccn_yolo.model import SHIPPED_MODEL, read_sensing_kernel
-from sparsecam.voc import VOC_LABELS, read_voc
+from sparsecam.datasets import read_dataset
 from tests.processes import sparsecam
 from trt_engines.backend import Backend
 from trt_engines.runner import Network
@@ -37,8 +38,8 @@ def voc(tmp_path):
             f"<name>car</name><bndbox><xmin>{left + 1}</xmin><ymin>31</ymin>"
             f"<xmax>{left + 60}</xmax><ymax>80</ymax></bndbox></object></annotation>"
         )
-    for split in ("trainval", "test"):
-        (folder / "ImageSets/Main" / f"{split}.txt").write_text("0\r\n1\r\n2\r\n")
+    (folder / "ImageSets/Main/trainval.txt").write_text("0\r\n1\r\n")
+    (folder / "ImageSets/Main/test.txt").write_text("2\r\n")
     return folder
 
 
@@ -54,7 +55,9 @@ def noise(*shape):
 
 
 def test_boxes_stay_on_their_objects_through_augmentation(voc):
-    pictures, objects = Batches(read_voc(voc, "trainval"), seed=1).draw(12, (128, 160), mosaic=0.5)
+    pictures, objects, _ = Batches(read_dataset(voc).train, ["car"], seed=1).draw(
+        12, (128, 160), mosaic=0.5
+    )
     checked = 0
     for luma, rows in zip(pictures[:, 0], objects, strict=True):
         for left, top, right, bottom, _ in rows[rows[:, 4] >= 0].round().int().tolist():
@@ -131,12 +134,12 @@ def test_a_fresh_run_goes_through_both_stages_to_a_usable_detector(voc, shipped,
         "--backbone",
         tmp_path / "backbone.safetensors",
     )
-    assert "coherence_0" in json.loads((out / "history.jsonl").read_text().splitlines()[0])
+    assert len(json.loads((out / "kernels.jsonl").read_text().splitlines()[0])["coherence"]) == 3
     assert read_sensing_kernel(out / "ccn_yolo.onnx").sum() == pytest.approx(1, abs=2e-3)
     rows = sparsecam(
         "bench", "accuracy", "--data", voc, "--detector", out / "ccn_yolo.onnx", "--json"
     )
-    assert [row["case"] for row in json.loads(rows.stdout)] == ["all", *VOC_LABELS]
+    assert [row["case"] for row in json.loads(rows.stdout)] == ["all", "all", "car"]
 
 
 def test_fine_tuning_keeps_the_sensing_kernel(voc, tmp_path):

@@ -18,7 +18,7 @@ from protocol.sensing.operators import Operator
 from training.decoder.episodes import Episode, Episodes
 from training.decoder.footage import Footage
 from training.optimizer import Optimizer
-from training.run import Run, best_device
+from training.run import Budget, Run, best_device
 
 KEY_PRETRAINING_SHARE = 0.025  # the paper found that training the key CNN first is critical
 STILLS_EVERY = 3
@@ -44,7 +44,7 @@ def fit(
     learned: Operator,
     kernel: NDArray[np.float32],
     folder: Path,
-    minutes: float,
+    budget: Budget,
     *,
     fresh: bool,
 ) -> CsVideoNet:
@@ -57,7 +57,7 @@ def fit(
     outputs = [p for name, p in model.named_parameters() if ".leave." in name or ".weigh." in name]
     rest = [p for p in model.parameters() if all(p is not other for other in filters + outputs)]
     optimizer = Optimizer({rate: rest, rate / 6: outputs, rate / 50: filters}, decay=0.04, hold=0.2)
-    run = Run(folder, minutes, {"model": model, "optimizer": optimizer})
+    run = Run(folder, budget, {"model": model, "optimizer": optimizer})
     episodes = Episodes(
         footage, learned, kernel, partial(torch.as_tensor, device=device), seed=run.step
     )

@@ -17,6 +17,7 @@ from training.decoder.fit import fit
 from training.decoder.footage import Footage
 from training.decoder.operator import learn_operator
 from training.export import export_onnx, load_weights
+from training.run import Budget
 
 _EXAMPLE_SIDE = 160
 
@@ -41,7 +42,7 @@ def export_decoder(model: CsVideoNet, folder: Path) -> None:
 
 
 def train_decoder(
-    data: Sequence[Path], out: Path, minutes: float, start: Path | None, detector: Path
+    data: Sequence[Path], out: Path, budget: Budget, start: Path | None, detector: Path
 ) -> Path:
     """Fine-tuning keeps the operator that came with the weights, so old recordings gain too."""
     kernel = read_sensing_kernel(detector)
@@ -61,6 +62,6 @@ def train_decoder(
             operator = read_operator(beside if beside.exists() else LEARNED_FILE)
         out.mkdir(parents=True, exist_ok=True)
         operator_path.write_bytes(operator.to_bytes())
-    model = fit(model, footage, read_operator(operator_path), kernel, out, minutes, fresh=not start)
+    model = fit(model, footage, read_operator(operator_path), kernel, out, budget, fresh=not start)
     export_decoder(model, out)
     return out

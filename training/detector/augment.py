@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,25 +12,35 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from edge.ccn_yolo.geometry import LEVELS_PER_UNIT
-from sparsecam.voc import Example
+from edge.ccn_yolo.labels import meaning
+from sparsecam.datasets import Example
 
 MIN_SIDE_PX = 3
 MIN_VISIBLE_SHARE = 0.25
 
 
+class Batch(NamedTuple):
+    pictures: Tensor  # (count, 3, H, W)
+    objects: Tensor  # (count, most, 5): x1, y1, x2, y2, class; class -1 marks padding
+    canvases: NDArray[np.uint8]  # (count, H, W, 3): the pictures as BGR, before colour jitter
+
+
 def _place(
-    example: Example, region: NDArray[np.uint8], fit: tuple[int, int], rng: np.random.Generator
+    bgr: NDArray[np.uint8],
+    objects: NDArray[np.float64],
+    region: NDArray[np.uint8],
+    fit: tuple[int, int],
+    rng: np.random.Generator,
 ) -> NDArray[np.float64]:
-    """Draws a view of `example` into `region`; returns its objects as x1, y1, x2, y2, class.
+    """Draws a view of `bgr` into `region`; returns its `objects` in the pixels of that.
 
     At zoom 1 the picture's longer side equals the longer side of `fit`, as it does in use.
     """
-    bgr = example.read_bgr()
     room = np.array(region.shape[1::-1])
     zoom = max(fit) / max(bgr.shape) * np.exp(rng.uniform(-0.4, 0.35) + rng.uniform(-0.12, 0.12, 2))
     size = np.maximum(1, (bgr.shape[1::-1] * zoom).astype(int))
     bgr = np.asarray(cv2.resize(bgr, tuple(size.tolist())), np.uint8)
-    boxes = example.boxes.astype(np.float64)
+    boxes = objects[:, :4].copy()
     if rng.random() < 0.5:
         bgr = bgr[:, ::-1]
         boxes[:, [0, 2]] = 1 - boxes[:, [2, 0]]
@@ -43,7 +54,7 @@ def _place(
     seen = whole.clip(0, np.tile(room, 2))
     sides = seen[:, 2:] - seen[:, :2]
     visible = sides.prod(1) > MIN_VISIBLE_SHARE * (whole[:, 2:] - whole[:, :2]).prod(1)
-    return np.column_stack([seen, example.classes])[visible & (sides.min(1) > MIN_SIDE_PX)]
+    return np.column_stack([seen, objects[:, 4]])[visible & (sides.min(1) > MIN_SIDE_PX)]
 
 
 def _jittered_yuv(bgr: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.float32]:
@@ -61,7 +72,8 @@ def _jittered_yuv(bgr: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[n
 class Batches:
     """An endless, shuffled supply of augmented batches."""
 
-    def __init__(self, examples: Sequence[Example], seed: int) -> None:
+    def __init__(self, examples: Sequence[Example], labels: Sequence[str], seed: int) -> None:
+        self._classes = {meaning(label): index for index, label in enumerate(labels)}
         self._rng = np.random.default_rng(seed)
         self._examples = self._shuffled(examples)
 
@@ -69,15 +81,23 @@ class Batches:
         while True:
             yield from (examples[index] for index in self._rng.permutation(len(examples)))
 
-    def draw(self, count: int, size: tuple[int, int], mosaic: float) -> tuple[Tensor, Tensor]:
-        """Pictures (count, 3, H, W) and objects (count, most, 5); class -1 marks padding."""
+    def draw(self, count: int, size: tuple[int, int], mosaic: float) -> Batch:
         canvases = [self._canvas(size, self._rng.random() < mosaic) for _ in range(count)]
         objects = np.zeros((count, max(1, *(len(found) for _, found in canvases)), 5), np.float32)
         objects[..., 4] = -1
         for row, (_, found) in zip(objects, canvases, strict=True):
             row[: len(found)] = found
         pictures = np.stack([_jittered_yuv(bgr, self._rng) for bgr, _ in canvases])
-        return torch.from_numpy(pictures).permute(0, 3, 1, 2), torch.from_numpy(objects)
+        return Batch(
+            torch.from_numpy(pictures).permute(0, 3, 1, 2),
+            torch.from_numpy(objects),
+            np.stack([bgr for bgr, _ in canvases]),
+        )
+
+    def _next(self) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
+        example = next(self._examples)
+        rows = [(*t.box, self._classes[meaning(t.label)]) for t in example.objects if not t.crowd]
+        return example.read_bgr(), np.array(rows, np.float64).reshape(-1, 5)
 
     def _canvas(
         self, size: tuple[int, int], mosaic: bool
@@ -85,12 +105,12 @@ class Batches:
         height, width = size
         canvas = np.full((height, width, 3), 128, np.uint8)
         if not mosaic:
-            return canvas, _place(next(self._examples), canvas, size, self._rng)
+            return canvas, _place(*self._next(), canvas, size, self._rng)
         y, x = (size * self._rng.uniform(0.35, 0.65, 2)).astype(int)
         objects = []
         for top, bottom in ((0, y), (y, height)):
             for left, right in ((0, x), (x, width)):
                 fit = (height * 2 // 3, width * 2 // 3)
-                found = _place(next(self._examples), canvas[top:bottom, left:right], fit, self._rng)
+                found = _place(*self._next(), canvas[top:bottom, left:right], fit, self._rng)
                 objects.append(found + np.array([left, top, left, top, 0]))
         return canvas, np.concatenate(objects)

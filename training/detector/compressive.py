@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,12 +16,13 @@ from edge.ccn_yolo.network import Backbone
 from protocol import bases
 from protocol.sensing.maps import to_blocks
 from protocol.sensing.operators import Ccn
-from sparsecam.voc import Example
+from sparsecam.datasets import Example
 
 SENSING_KERNELS = 3  # the first kernels of the layer; they read luma alone
 COHERENCE_WEIGHT = 0.0005
 BLOCK = 16
 RATE = 0.33
+KERNEL_LOG = "kernels.jsonl"
 
 
 @torch.no_grad()
@@ -92,6 +95,12 @@ class SensingKernels(nn.Module):
         coherence = self.coherence()
         better = coherence < self.lowest
         self.best[better], self.lowest[better] = kernels[better], coherence[better]
+
+    def log(self, folder: Path, step: int) -> None:
+        """Notes the kernels and their coherence, for `bench sensing` to plot."""
+        kernels, coherence = self._kernels()[:, 0].tolist(), self.coherence().tolist()
+        with (folder / KERNEL_LOG).open("a") as log:
+            print(json.dumps({"step": step, "coherence": coherence, "kernels": kernels}), file=log)
 
     @torch.no_grad()
     def freeze(self) -> None:

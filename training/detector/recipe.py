@@ -1,43 +1,110 @@
-"""`train detector`: from VOC folders to an ONNX file."""
+"""`train detector`: from labelled folders to an ONNX file and its accuracy."""
 
 from __future__ import annotations
 
 import json
+import logging
+import zlib
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import torch
 
-from edge.ccn_yolo.model import METADATA_KEY, SHIPPED_MODEL, ModelNotes
+from edge.ccn_yolo.detector import open_model
+from edge.ccn_yolo.labels import meaning
+from edge.ccn_yolo.model import METADATA_KEY, SHIPPED_MODEL, ModelNotes, require_notes
 from edge.ccn_yolo.network import CcnYolo
 from protocol.errors import SparsecamError
-from sparsecam.voc import VOC_LABELS, read_voc
+from sparsecam.accuracy import Accuracy, score_detector
+from sparsecam.datasets import Dataset, Example, read_dataset
 from training.detector import pretrained
+from training.detector.augment import Batches
 from training.detector.compressive import best_kernel
 from training.detector.fit import fit
+from training.detector.teacher import completed, read_teacher
 from training.export import export_onnx, load_weights
+from training.run import Budget
+from trt_engines.backend import Backend
+
+log = logging.getLogger(__name__)
 
 LONG_SIDE = 416
 KERNEL_TRIAL_PICTURES = 100
 
 
-def train_detector(
-    data: Sequence[Path], out: Path, minutes: float, start: Path | None, backbone: Path | None
-) -> Path:
-    examples = [example for folder in data for example in read_voc(folder, "trainval")]
-    if not examples:
-        raise SparsecamError("the trainval lists name no pictures")
-    torch.manual_seed(0)
-    model = CcnYolo(len(VOC_LABELS))
-    if start is None:
-        pretrained.load_backbone(model.backbone, backbone or pretrained.download())
-    else:
-        load_weights(model, start)
-    model = fit(model, examples, out, minutes, fresh=start is None)
+@dataclass(frozen=True)
+class Recipe:
+    start: Path | None = None
+    backbone: Path | None = None
+    teacher: Path | None = None
+    hold_out: float = 0  # the share of pictures to score on, if no folder has a part for that
+    sensing: bool = True
 
-    kernel = best_kernel(model.backbone, examples[:KERNEL_TRIAL_PICTURES])
-    notes = json.dumps(asdict(ModelNotes(list(VOC_LABELS), LONG_SIDE, kernel)))
+
+def _labels(datasets: Sequence[Dataset]) -> list[str]:
+    """Every class, in the spelling of the first folder that has it."""
+    spellings = {meaning(label): label for data in reversed(datasets) for label in data.labels}
+    return sorted(spellings.values())
+
+
+def _split(datasets: Sequence[Dataset], hold_out: float) -> tuple[list[Example], list[Example]]:
+    train = [example for data in datasets for example in data.train]
+    held_out = [example for data in datasets for example in data.held_out]
+    if not held_out:
+        # By name, so that a resumed run and a later fine-tuning hold out the same pictures.
+        train.sort(key=lambda example: zlib.crc32(bytes(Path(example.path.name))))
+        count = int(hold_out * len(train))
+        held_out, train = train[:count], train[count:]
+    if not any(example.objects for example in train):
+        raise SparsecamError("the folders hold no training picture with an object in it")
+    return train, held_out
+
+
+def _starting_model(labels: Sequence[str], recipe: Recipe) -> CcnYolo:
+    torch.manual_seed(0)
+    model = CcnYolo(len(labels))
+    if recipe.start is None:
+        pretrained.load_backbone(model.backbone, recipe.backbone or pretrained.download())
+        return model
+    known = [meaning(label) for label in require_notes(recipe.start).labels]
+    trained = CcnYolo(len(known))
+    load_weights(trained, recipe.start)
+    model.backbone, model.neck = trained.backbone, trained.neck
+    # The box outputs carry over, and so does each class that both models have.
+    shared = [(4 + n, 4 + known.index(m)) for n, m in enumerate(map(meaning, labels)) if m in known]
+    new, old = map(list, zip(*[(row, row) for row in range(4)], *shared, strict=True))
+    for target, source in zip(
+        model.predict.parameters(), trained.predict.parameters(), strict=True
+    ):
+        target.data[new] = source.data[old]
+    return model
+
+
+def train_detector(
+    data: Sequence[Path], out: Path, budget: Budget, recipe: Recipe
+) -> tuple[Path, Accuracy | None]:
+    datasets = [read_dataset(folder) for folder in data]
+    labels = _labels(datasets)
+    teacher = read_teacher(recipe.teacher) if recipe.teacher else None
+    if teacher:
+        datasets = [completed(dataset, labels, teacher) for dataset in datasets]
+    train, held_out = _split(datasets, recipe.hold_out)
+    log.info("%d pictures to train on, %d held out; classes: %s", len(train), len(held_out), labels)
+
+    model = fit(
+        _starting_model(labels, recipe),
+        lambda seed: Batches(train, labels, seed),
+        out,
+        budget,
+        teacher,
+        fresh=recipe.start is None,
+        sensing=recipe.sensing,
+    )
+    kernel = best_kernel(model.backbone, train[:KERNEL_TRIAL_PICTURES]) if recipe.sensing else None
+    notes = json.dumps(asdict(ModelNotes(labels, LONG_SIDE, kernel)))
     path = out / SHIPPED_MODEL.name
     export_onnx(model, {"picture": (1, 3, 320, LONG_SIDE)}, ["cells"], path, {METADATA_KEY: notes})
-    return path
+    if not any(example.objects for example in held_out):
+        return path, None
+    return path, score_detector(open_model(path), held_out, Backend.auto)

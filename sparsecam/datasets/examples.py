@@ -1,0 +1,79 @@
+"""Labelled pictures, whatever layout they came in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edge.sources.images import IMAGE_SUFFIXES
+from protocol.colour import from_rgb
+from protocol.errors import SparsecamError
+from protocol.pictures import Picture
+
+_HELD_OUT_WORD = re.compile(r"(?<![a-z])(val|valid|validation|test)(?![a-z])", re.IGNORECASE)
+
+
+class Truth(NamedTuple):
+    """One object. `box` is x1, y1, x2, y2 as shares of the picture's size."""
+
+    label: str
+    box: Sequence[float]
+    difficult: bool = False  # finding it counts neither for nor against a detector
+    crowd: bool = False  # the same for a box around many objects, which training leaves out too
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path
+    objects: tuple[Truth, ...]
+
+    def read_bgr(self) -> NDArray[np.uint8]:
+        picture = cv2.imread(str(self.path))
+        if picture is None:
+            raise SparsecamError(f"{self.path} is missing or is not a picture")
+        return np.asarray(picture, np.uint8)
+
+    def read_picture(self) -> Picture:
+        return from_rgb(np.ascontiguousarray(self.read_bgr()[..., ::-1]))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`labels` are the classes that were looked for. `held_out` is for validation or testing."""
+
+    labels: tuple[str, ...]
+    train: list[Example]
+    held_out: list[Example]
+
+
+def labels_in(examples: Iterable[Example]) -> tuple[str, ...]:
+    return tuple(sorted({truth.label for example in examples for truth in example.objects}))
+
+
+def files_under(folder: Path, *suffixes: str) -> list[Path]:
+    """Leaves out hidden files, such as the `._` twins that macOS adds to archives."""
+    paths = (path for path in folder.rglob("*.*") if not path.name.startswith("."))
+    return sorted(path for path in paths if path.suffix.lower() in suffixes)
+
+
+def pictures_under(folder: Path) -> list[Path]:
+    return files_under(folder, *IMAGE_SUFFIXES)
+
+
+def names_held_out(path: Path, folder: Path) -> bool:
+    """Whether `path` says, below `folder`, that it is for validation or testing."""
+    return bool(_HELD_OUT_WORD.search(str(path.relative_to(folder))))
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SparsecamError(f"{path} is not UTF-8 text: save it as that") from error

@@ -1,0 +1,84 @@
+"""Learning from another detector: it labels what a folder's own labels leave out, and the
+student's features learn to predict its score for every one of its classes in every cell."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from edge.ccn_yolo.detector import Detector
+from edge.ccn_yolo.foreign import ForeignModel, Head
+from edge.ccn_yolo.geometry import STRIDES, cells
+from edge.ccn_yolo.labels import meaning
+from edge.ccn_yolo.network import NECK_WIDTH, by_cell
+from protocol.errors import SparsecamError
+from sparsecam.datasets import Dataset, Truth
+from trt_engines.selection import open_runner
+
+LABEL_CONFIDENCE = 0.4
+LOWEST_SCORE = 1e-7
+BACKGROUND_WEIGHT = 0.02  # of a cell that surely holds an object
+
+
+def read_teacher(path: Path) -> ForeignModel:
+    model = ForeignModel(path)
+    if model.head in (Head.anchors, Head.final) or model.strides != STRIDES:
+        raise SparsecamError(
+            f"a teacher must score each cell once, at strides {STRIDES}, as YOLOX and YOLOv8 do; "
+            f"{path} does not"
+        )
+    return model
+
+
+def completed(dataset: Dataset, labels: Sequence[str], teacher: ForeignModel) -> Dataset:
+    """Adds model-labelled objects for the `labels` that the data set did not look for."""
+    known = set(map(meaning, teacher.labels)) - set(map(meaning, dataset.labels))
+    missing = [label for label in labels if meaning(label) in known]
+    if not missing:
+        return dataset
+    examples = []
+    with Detector(teacher, LABEL_CONFIDENCE, classes=missing) as detector:
+        for example in dataset.train:
+            picture = example.read_picture()
+            found = detector(picture)
+            boxes = found.boxes / ((picture.format.width, picture.format.height) * 2)
+            added = map(Truth, found.labels, boxes.tolist())
+            examples.append(replace(example, objects=(*example.objects, *added)))
+    return replace(dataset, train=examples)
+
+
+class Imitation(nn.Module):
+    """An extra head on the student, for training only."""
+
+    def __init__(self, teacher: ForeignModel) -> None:
+        super().__init__()
+        self._teacher = teacher
+        self._runner = open_runner(teacher.network, threads=torch.get_num_threads())
+        self.predict = nn.Conv2d(NECK_WIDTH, len(teacher.labels), 1)
+        for parameter in self.parameters():  # so that it disturbs trained features only gradually
+            nn.init.zeros_(parameter)
+
+    def _scores(self, bgr: NDArray[np.uint8]) -> NDArray[np.float32]:
+        fitted = self._teacher.padded(bgr[..., ::-1], centred=False)
+        scores = self._teacher.scores(self._runner(fitted.tensor)[0][0])
+        height, width = fitted.tensor.shape[2:]
+        return scores[(cells(height, width)[:, :2] < (fitted.width, fitted.height)).all(1)]
+
+    def forward(self, levels: list[Tensor], canvases: NDArray[np.uint8]) -> Tensor:
+        """The loss of the student's pyramid `levels` for these BGR pictures."""
+        scores = torch.from_numpy(np.stack([self._scores(bgr) for bgr in canvases]))
+        scores = scores.to(levels[0].device)
+        # Logs keep what the teacher thinks of the wrong classes, which is most of what it knows.
+        wanted = ((scores + LOWEST_SCORE).log() + 10) / 2
+        weights = scores.amax(2).sqrt() + BACKGROUND_WEIGHT
+        errors = (by_cell(self.predict, levels) - wanted).square().mean(2)
+        return (weights * errors).sum() / weights.sum()
+
+    def close(self) -> None:
+        self._runner.close()
