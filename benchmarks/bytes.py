@@ -62,4 +62,4 @@ def measure(setup: Setup) -> Iterator[Row]:
     if setup.plot:
         from benchmarks.plots import draw_curves
 
-        draw_curves(curves, setup.plot)
+        draw_curves(curves, setup.next_plot())

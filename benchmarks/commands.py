@@ -25,13 +25,16 @@ class Name(str, Enum):
     detect = "detect"
     pipeline = "pipeline"
     quality = "quality"
+    gain = "gain"
     stills = "stills"
+    sensing = "sensing"
     accuracy = "accuracy"
 
 
 _NEEDS_DATA = {
     Name.quality: "a folder of clips",
     Name.stills: "a folder of images",
+    Name.sensing: "a folder of images",
     Name.accuracy: "a VOC, COCO or YOLO folder",
 }
 
@@ -43,10 +46,18 @@ def bench(
         Option(metavar="PATH", exists=True, help="A clip or a folder; may be repeated."),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print a list of rows.")] = False,
-    detector: Annotated[str | None, Option(metavar="PATH", help="Measure this detector.")] = None,
+    detector: Annotated[str | None, Option(metavar="PATH", help="A detector to measure.")] = None,
     weights: Annotated[Path | None, Option(metavar="DIR", help="Measure this CSVideoNet.")] = None,
     plot: Annotated[
-        Path | None, Option(metavar="F.png", help="With bytes: draw rate-distortion curves.")
+        Path | None, Option(metavar="F.png", help="Draw bytes, quality or sensing.")
+    ] = None,
+    best: Annotated[bool, Option("--best", help="Measure CSVideoNet's best size too.")] = False,
+    paper: Annotated[
+        Path | None, Option(metavar="DIR", help="Weights from `train decoder --preset paper`.")
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Of quality, gain, stills or sensing, only these cases."),
     ] = None,
     backend: BackendOption = Backend.auto,
 ) -> None:
@@ -59,7 +70,7 @@ def bench(
             raise SparsecamError(f"`bench {name.value}` needs --data with {_NEEDS_DATA[name]}")
     if plot and not find_spec("matplotlib"):
         raise SparsecamError("--plot needs matplotlib: pip install matplotlib")
-    setup = Setup(data or [], detector, weights, backend, plot)
+    setup = Setup(data or [], detector, weights, backend, plot, best, paper, only or [])
     rows = [
         (name.value, row)
         for name in names

@@ -1,9 +1,10 @@
-"""Grey stills at the CCN paper's rate, with blocks that do not overlap."""
+"""Grey stills by CSVideoNet and the linear decoder, at the rates that papers report."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import product
 
 from benchmarks.clips import Clip
 from benchmarks.rows import Row
@@ -13,22 +14,20 @@ from cloud.options import DecoderName, DecoderOptions
 from edge.options import EdgeOptions, Sensing
 
 RATE = 0.33
+OTHER_RATES = (0.04, 0.1, 0.25)  # for the learned operator
 
 
 def measure(setup: Setup) -> Iterator[Row]:
-    decodings = {
-        "csvideonet": setup.decoding(),
-        "omp": DecoderOptions(DecoderName.omp),
-        "textbook-omp": DecoderOptions(DecoderName.omp, textbook_omp=True),
-        "linear": DecoderOptions(DecoderName.linear),
-    }
+    decodings = setup.networks() | {"linear": DecoderOptions(DecoderName.linear)}
+    settings = [*product([Sensing.learned], OTHER_RATES), *product(Sensing, [RATE])]
     for folder in setup.data:
         stills = Clip.read(folder, None, gray=True)
-        for sensing in Sensing:
-            stream = stills.stream(EdgeOptions(rate=RATE, sensing=sensing, detector=setup.detector))
-            for name, decoding in decodings.items():
-                with closing(open_decoder(decoding, setup.backend)) as decoder:
+        for sensing, rate in settings:
+            case = f"{stills.name}-{sensing.value}-rate{rate}"
+            if not (names := [name for name in decodings if setup.wants(f"{case}-{name}")]):
+                continue
+            stream = stills.stream(EdgeOptions(rate=rate, sensing=sensing, detector=setup.detector))
+            for name in names:
+                with closing(open_decoder(decodings[name], setup.backend)) as decoder:
                     psnr = stills.psnr_db(stream.restore(decoder))
-                    yield Row(
-                        f"{stills.name}-{sensing.value}-{name}", psnr, "dB", decoder.backend_name
-                    )
+                    yield Row(f"{case}-{name}", psnr, "dB", decoder.backend_name)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from cloud.blockwise import Blocks, blockwise_track, recover_linearly
 from cloud.csvideonet.model import SHIPPED_WEIGHTS, Model
+from cloud.csvideonet.paper.track import PaperModel, PaperTrack, holds_paper_model
 from cloud.csvideonet.track import NetworkTrack
 from cloud.omp import BlockRecovery
 from cloud.options import DecoderName, DecoderOptions
@@ -43,14 +44,26 @@ class NetworkDecoder(Decoder):
     """CSVideoNet restores luma. Chroma has little detail to restore, and takes the linear path."""
 
     def __init__(self, options: DecoderOptions, backend: Backend) -> None:
-        self._model = Model(options.weights or SHIPPED_WEIGHTS, backend)
+        folder = options.weights or SHIPPED_WEIGHTS
+        self._model: Model | PaperModel = (
+            PaperModel(folder, backend)
+            if holds_paper_model(folder)
+            else Model(folder, backend, best=options.best)
+        )
 
     @property
     def backend_name(self) -> str:
         return self._model.backend.value
 
     def track(self, layout: Layout, plane: int) -> Track[Any]:
-        return super().track(layout, plane) if plane else NetworkTrack(layout, self._model)
+        if plane:
+            return super().track(layout, plane)
+        model = self._model
+        return (
+            PaperTrack(layout, model)
+            if isinstance(model, PaperModel)
+            else NetworkTrack(layout, model)
+        )
 
     def close(self) -> None:
         self._model.close()

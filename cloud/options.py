@@ -25,12 +25,15 @@ class DecoderOptions:
     weights: Annotated[
         Path | None, Option(metavar="DIR", help="CSVideoNet weights from `train decoder`.")
     ] = None
+    best: Annotated[
+        bool, Option("--best", help="The larger CSVideoNet, in four views: sharper, far slower.")
+    ] = False
     textbook_omp: Annotated[
         bool, Option("--textbook-omp", help="Plain OMP on wavelets, as in the CCN paper.")
     ] = False
 
     def __post_init__(self) -> None:
-        if self.weights and self.decoder != DecoderName.csvideonet:
-            raise SparsecamError("--weights goes with --decoder csvideonet")
+        if (self.weights or self.best) and self.decoder != DecoderName.csvideonet:
+            raise SparsecamError("--weights and --best go with --decoder csvideonet")
         if self.textbook_omp and self.decoder != DecoderName.omp:
             raise SparsecamError("--textbook-omp goes with --decoder omp")

@@ -16,7 +16,16 @@ NO_DETECTOR = "none"
 class Sensing(str, Enum):
     learned = "learned"
     ccn = "ccn"
+    # The papers' baselines.
+    plain_kernel = "plain-kernel"
+    adagio = "adagio"
+    random_convolution = "random-convolution"
+    sparse = "sparse"
+    gaussian = "gaussian"
     bernoulli = "bernoulli"
+
+
+_SENSING_NAMES = ", ".join(sensing.value for sensing in Sensing)
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,9 @@ class EdgeOptions:
     rate: Annotated[
         float | None, Option(help="The CCN paper's schedule: measurements a pixel, in every frame.")
     ] = None
-    sensing: Annotated[Sensing, Option(help="The sensing operator.")] = Sensing.learned
+    sensing: Annotated[Sensing, Option(metavar="NAME", help=f"The operator: {_SENSING_NAMES}.")] = (
+        Sensing.learned
+    )
     operator: Annotated[
         str | None, Option(metavar="PATH", help="A learned operator from `train decoder`.")
     ] = None

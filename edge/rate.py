@@ -11,7 +11,7 @@ from edge.ccn_yolo.model import model_path, read_sensing_kernel
 from edge.options import DEFAULT_QUALITY, EdgeOptions, Sensing
 from protocol.codec.layout import Schedule
 from protocol.messages import RECORDING_ID_BYTES, VERSION, Hello
-from protocol.sensing import LEARNED_FILE, read_operator, shipped_bernoulli
+from protocol.sensing import LEARNED_FILE, baseline, read_operator
 from protocol.sensing.operators import Ccn, Operator
 from protocol.units import bits_per_second
 
@@ -48,7 +48,7 @@ def _operator(options: EdgeOptions) -> Operator:
     block = 32 if options.cr else 16  # each paper's own size
     if options.sensing == Sensing.ccn:
         return Ccn.of(read_sensing_kernel(model_path(options.detector)), block)
-    return shipped_bernoulli(block)
+    return baseline(options.sensing.value, block)
 
 
 def plan_rate(options: EdgeOptions) -> RatePlan:

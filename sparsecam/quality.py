@@ -18,6 +18,10 @@ def psnr_db(first: Plane, second: Plane) -> float:
     return 10 * math.log10(255**2 / squared_error) if squared_error else MAX_PSNR_DB
 
 
+def mean_absolute_error(first: Plane, second: Plane) -> float:
+    return cv2.norm(first, second, cv2.NORM_L1) / first.size
+
+
 def ssim(first: Plane, second: Plane) -> float:
     """Wang et al.'s structural similarity, under their 11x11 Gaussian window."""
 

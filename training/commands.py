@@ -1,5 +1,6 @@
 """`train detector` and `train decoder`."""
 
+from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +17,11 @@ Steps = Annotated[int | None, Option(min=1, help="Train this many steps, however
 Start = Annotated[
     str | None, Option("--from", metavar="PATH|shipped", help="Fine-tune these weights.")
 ]
+
+
+class Preset(str, Enum):
+    sparsecam = "sparsecam"
+    paper = "paper"
 
 
 def _start(option: str | None, shipped: Path) -> Path | None:
@@ -77,9 +83,17 @@ def decoder(
     detector: Annotated[
         str | None, Option(metavar="PATH", help="The detector whose ccn kernel to train for.")
     ] = None,
+    preset: Annotated[
+        Preset, Option(help="Our network, or the paper's own as a baseline.")
+    ] = Preset.sparsecam,
 ) -> None:
     """Learn the sensing operator, then train CSVideoNet."""
     _require_extra()
+    if preset == Preset.paper:
+        if start or detector:
+            raise SparsecamError("--preset paper takes neither --from nor --detector")
+        _paper_decoder(data, out, minutes, steps)
+        return
     from cloud.csvideonet.model import SHIPPED_WEIGHTS
     from edge.ccn_yolo.model import model_path
     from protocol.sensing import LEARNED_FILE
@@ -92,6 +106,29 @@ def decoder(
     print(
         f"Use it with --weights {folder}, and at the edge --operator {folder / LEARNED_FILE.name}"
     )
+
+
+def _paper_decoder(data: list[Path], out: Path, minutes: float, steps: int | None) -> None:
+    from training.decoder.footage import Footage
+    from training.decoder.paper import train_paper_model
+    from training.run import Budget
+
+    train_paper_model(Footage(data), out, Budget(minutes, steps))
+    print(f"Use it with --weights {out}, and at the edge --sensing bernoulli and --cr")
+
+
+@app.command(hidden=True)
+def baselines(
+    data: Annotated[list[Path], Argument(exists=True, file_okay=False)],
+    detector: Annotated[Path, Option(exists=True, help="One trained with --no-sensing.")],
+    out: Annotated[Path, Option()],
+) -> None:
+    """Learn the operator files of plain-kernel and adagio sensing. For maintainers."""
+    _require_extra()
+    from training.baselines import learn_baselines
+    from training.decoder.footage import Footage
+
+    learn_baselines(Footage(data), detector, out)
 
 
 @app.command(hidden=True)

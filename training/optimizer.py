@@ -6,6 +6,7 @@ torch's own Muon takes matrices only and iterates in bfloat16, which most CPUs e
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import torch
@@ -32,20 +33,25 @@ def _is_dense(parameter: Tensor) -> bool:
     return parameter.ndim == 4 and min(parameter.shape[:2]) >= 12
 
 
+def schedule(step: int, progress: float, hold: float) -> float:
+    """The share of the peak rate: warms up, stays until `hold`, then falls linearly to zero."""
+    return min((step + 1) / WARM_UP_STEPS, 1.0, (1 - progress) / (1 - hold))
+
+
 class Optimizer:
-    """Warms up, holds each group's learning rate, then lowers it linearly to zero."""
+    """`rates` has each group of parameters with its peak learning rate."""
 
     def __init__(
-        self, rates: Mapping[float, Iterable[Tensor]], *, decay: float, hold: float
+        self, rates: Iterable[tuple[float, Iterable[Tensor]]], *, decay: float, hold: float
     ) -> None:
-        groups = {rate: list(parameters) for rate, parameters in rates.items()}
-        self._all = [p for group in groups.values() for p in group]
-        self._dense = [(p, rate) for rate, group in groups.items() for p in group if _is_dense(p)]
+        groups = [(rate, list(parameters)) for rate, parameters in rates]
+        self._groups = [group for _, group in groups]
+        self._dense = [(p, rate) for rate, group in groups for p in group if _is_dense(p)]
         self._velocities = [torch.zeros_like(p) for p, _ in self._dense]
         self._adam = torch.optim.AdamW(
             [
                 {"params": [p for p in group if not _is_dense(p)], "peak": rate}
-                for rate, group in groups.items()
+                for rate, group in groups
             ],
             betas=(MOMENTUM, 0.99),
             weight_decay=0.0,
@@ -55,13 +61,17 @@ class Optimizer:
         self._hold = hold
 
     def descend(self, loss: Tensor, step: int, progress: float, max_norm: float) -> None:
-        """Takes one step down `loss`. A batch with a non-finite gradient is skipped."""
-        for parameter in self._all:
+        """Takes one step down `loss`. A batch with a non-finite gradient is skipped.
+
+        Each group is clipped on its own, or the one with the steepest gradients silences the rest.
+        """
+        for parameter in chain(*self._groups):
             parameter.grad = None
         torch.autograd.backward(loss)
-        if not nn.utils.clip_grad_norm_(self._all, max_norm, foreach=True).isfinite():
+        norms = [nn.utils.clip_grad_norm_(group, max_norm, foreach=True) for group in self._groups]
+        if not all(norm.isfinite() for norm in norms):
             return
-        scale = min((step + 1) / WARM_UP_STEPS, 1.0, (1 - progress) / (1 - self._hold))
+        scale = schedule(step, progress, self._hold)
         for group in self._adam.param_groups:
             group["lr"] = group["peak"] * scale
         self._adam.step()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cloud.csvideonet.recurrence import Recurrence
+from cloud.csvideonet.views import four_views
 from trt_engines.backend import Backend
 from trt_engines.runner import Network
 from trt_engines.selection import open_runner
@@ -21,16 +23,17 @@ if TYPE_CHECKING:
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights")
 PARTS = ("key", "motion", "synthesis")
+BEST = "best"  # the folder of the larger size, inside that of the live one
 
 
 def part_path(folder: Path, part: str) -> Path:
     return folder / f"{part}.onnx"
 
 
-def _module(part: str) -> torch.nn.Module:
+def _module(best: bool) -> torch.nn.Module:
     from cloud.csvideonet.network import CsVideoNet
 
-    return CsVideoNet().get_submodule(part)
+    return CsVideoNet(best)
 
 
 def warp(pictures: NDArray[np.float32], flows: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -45,24 +48,37 @@ def warp(pictures: NDArray[np.float32], flows: NDArray[np.float32]) -> NDArray[n
     return warped
 
 
-class Model:
-    """The three runners, joined in their recurrence. Belongs to the thread that made it."""
+class Parts:
+    """A runner for each of a network's modules. Belongs to the thread that made it."""
 
-    def __init__(self, folder: Path, backend: Backend) -> None:
-        with ExitStack() as runners:
-            self._key, motion, synthesis = (
-                runners.enter_context(
-                    open_runner(Network(part_path(folder, part), partial(_module, part)), backend)
-                )
-                for part in PARTS
-            )
-            self._runners = runners.pop_all()
-        zeros = partial(np.zeros, dtype=np.float32)
-        self.recurrence = Recurrence(lambda *x: self._key(*x)[0], motion, synthesis, warp, zeros)
+    def __init__(
+        self,
+        folder: Path,
+        names: Sequence[str],
+        module: Callable[[], torch.nn.Module],
+        backend: Backend,
+    ) -> None:
+        def network(name: str) -> Network:
+            return Network(part_path(folder, name), lambda: module().get_submodule(name))
+
+        with ExitStack() as stack:
+            self.runners = [stack.enter_context(open_runner(network(n), backend)) for n in names]
+            self._stack = stack.pop_all()
 
     @property
     def backend(self) -> Backend:
-        return self._key.backend
+        return self.runners[0].backend
 
     def close(self) -> None:
-        self._runners.close()
+        self._stack.close()
+
+
+class Model(Parts):
+    """`views` are the recurrences whose pictures are averaged: one, or four for the best size."""
+
+    def __init__(self, folder: Path, backend: Backend, *, best: bool = False) -> None:
+        super().__init__(folder / BEST if best else folder, PARTS, partial(_module, best), backend)
+        key, motion, synthesis = self.runners
+        zeros = partial(np.zeros, dtype=np.float32)
+        recurrence = Recurrence(lambda *inputs: key(*inputs)[0], motion, synthesis, warp, zeros)
+        self.views = four_views(recurrence) if best else [recurrence]

@@ -8,3 +8,4 @@ CUE_CELL = 8  # pixels a side, for cues, flow and momentum
 MOMENTUM = 6
 MEMORY = 32  # the LSTM's hidden state, then its cell
 MEMORY_CELL = 4
+POSITION_CUES = slice(8, 10)  # x and y within the block, from -1 to 1

@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from dataclasses import replace
 
 from cloud.csvideonet.evidence import Evidence, gather_evidence
 from cloud.csvideonet.model import Model
-from cloud.csvideonet.recurrence import Carry
+from cloud.csvideonet.recurrence import Carry, Recurrence
 from cloud.csvideonet.regions import changed_regions
 from cloud.csvideonet.shapes import CUE_CELL, LEVELS_PER_UNIT, MEMORY_CELL
 from cloud.tracks import Track, to_bytes
 from protocol.codec.layout import Layout
 from protocol.codec.update import MeasuredPlane
 from protocol.pictures import Plane
+from protocol.sensing.maps import Array
 from trt_engines.backend import Backend
 
+Carries = Sequence[Carry]  # one for each of the model's views
 
-class NetworkTrack(Track[Carry]):
+
+def _mean_picture(carries: Carries) -> Array:
+    first, *others = (carry.picture for carry in carries)
+    return sum(others, first) / len(carries) if others else first
+
+
+class NetworkTrack(Track[Carries]):
+    """Averages the model's views. Between two key frames, every second view runs backwards."""
+
     def __init__(self, layout: Layout, model: Model) -> None:
         super().__init__(layout)
-        self._model, self._recurrence = model, model.recurrence
+        self._model = model
 
     def _evidence(self, plane: MeasuredPlane, age: int, next_key_in: int | None = None) -> Evidence:
         operator, adaptive = self.layout.operator, self.layout.schedule.adaptive
@@ -27,26 +39,46 @@ class NetworkTrack(Track[Carry]):
             [plane], operator, adaptive=adaptive, age=age, next_key_in=next_key_in
         )
 
-    def _start(self, key: MeasuredPlane) -> Carry:
-        return self._recurrence.start(self._evidence(key, 0))
+    def _start(self, key: MeasuredPlane) -> Carries:
+        evidence = self._evidence(key, 0)
+        first, *others = (view.start(evidence) for view in self._model.views)
+        first = replace(first, picture=_mean_picture([first, *others]))
+        return [first, *(deepcopy(first) for _ in others)]
 
     def _follow(
-        self, state: Carry, planes: Sequence[MeasuredPlane], age: int, next_key: Carry | None
+        self, state: Carries, planes: Sequence[MeasuredPlane], age: int, next_key: Carries | None
+    ) -> Iterator[Carries]:
+        runs: list[Iterator[Carry]] = []
+        for index, (view, carry) in enumerate(zip(self._model.views, state, strict=True)):
+            ahead = next_key[index] if next_key else None
+            if ahead and index % 2:
+                runs.append(reversed(list(self._run(view, ahead, planes[::-1], age, carry))))
+            else:
+                runs.append(self._run(view, carry, planes, age, ahead))
+        return zip(*runs, strict=True)
+
+    def _run(
+        self,
+        view: Recurrence,
+        carry: Carry,
+        planes: Sequence[MeasuredPlane],
+        age: int,
+        next_key: Carry | None,
     ) -> Iterator[Carry]:
         # A GPU takes whole frames: each new shape would cost it a new engine.
         if self.layout.schedule.adaptive and self._model.backend == Backend.onnxruntime:
-            return (self._patched(state, plane, age + index) for index, plane in enumerate(planes))
+            return (self._patched(view, carry, p, age + index) for index, p in enumerate(planes))
         frames = [
             self._evidence(plane, age + index, len(planes) - index if next_key else None)
             for index, plane in enumerate(planes)
         ]
-        return self._recurrence.follow(state, frames, next_key)
+        return view.follow(carry, frames, next_key)
 
-    def _patched(self, carry: Carry, plane: MeasuredPlane, age: int) -> Carry:
+    def _patched(self, view: Recurrence, carry: Carry, plane: MeasuredPlane, age: int) -> Carry:
         """Brings `carry` up to date in place, running the network only where something changed."""
         block = self.layout.operator.block
         for region in changed_regions(plane, block):
-            views = [
+            parts = [
                 whole[:, :, rows, columns]
                 for whole, (rows, columns) in (
                     (carry.picture, region.cells(1)),
@@ -55,10 +87,10 @@ class NetworkTrack(Track[Carry]):
                 )
             ]
             evidence = self._evidence(region.crop(plane, block), age)
-            (new,) = self._recurrence.follow(Carry(*views), [evidence], None)
-            for view, part in zip(views, (new.picture, new.momentum, new.memory), strict=True):
-                view[:] = part
+            (new,) = view.follow(Carry(*parts), [evidence], None)
+            for part, values in zip(parts, (new.picture, new.momentum, new.memory), strict=True):
+                part[:] = values
         return carry
 
-    def _pixels(self, state: Carry) -> Plane:
-        return to_bytes(state.picture[0, 0], LEVELS_PER_UNIT)
+    def _pixels(self, state: Carries) -> Plane:
+        return to_bytes(_mean_picture(state)[0, 0], LEVELS_PER_UNIT)

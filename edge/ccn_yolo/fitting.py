@@ -21,7 +21,7 @@ class Fitted:
     left: int = 0
     top: int = 0
 
-    def shares(self, corners: NDArray[np.float32]) -> NDArray[np.float64]:
+    def shares(self, corners: NDArray[np.floating]) -> NDArray[np.float64]:
         """Boxes in the input's pixels, as shares of the picture's size."""
         origin, size = np.array([(self.left, self.top) * 2, (self.width, self.height) * 2])
         return np.asarray((corners - origin) / size).clip(0, 1)

@@ -95,8 +95,10 @@ class ForeignModel:
         self._is_yolox = self.head in (Head.yolox, Head.yolox_decoded)
 
         rows, columns = outputs[0].shape[1:]
-        # Masks and key points follow the classes, so the file's own count comes first.
-        count = len(names) or (rows - 4 if self.head == Head.columns else columns - 5)
+        room = rows - 4 if self.head == Head.columns else columns - 5
+        if len(names) > room and self.head != Head.final:
+            raise SparsecamError(f"{path} names {len(names)} classes, but gives {room}")
+        count = len(names) or room  # masks or key points may follow the classes
         usual_names = {len(known): known for known in (COCO_LABELS, VOC_LABELS)}
         self.labels: tuple[str, ...] = labels or names or usual_names.get(count, ())
         if len(self.labels) != count:

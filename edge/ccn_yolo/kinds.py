@@ -17,7 +17,7 @@ from trt_engines.runner import Network
 class Candidates:
     """Parallel arrays, before suppression. `corners` are x1, y1, x2, y2 in the input's pixels."""
 
-    corners: NDArray[np.float32]
+    corners: NDArray[np.floating]
     scores: NDArray[np.float32]
     classes: NDArray[np.int64]
 

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 SHIPPED_MODEL = Path(__file__).with_name("weights") / "ccn_yolo.onnx"
 METADATA_KEY = "ccn_yolo"
+KERNEL_LOG = "kernels.jsonl"  # beside a freshly trained model: its sensing kernels, step by step
 
 
 @dataclass(frozen=True)

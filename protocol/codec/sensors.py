@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 
 from protocol.codec.changes import take_changed
 from protocol.codec.layout import Layout
+from protocol.codec.measuring import BLOCKS_IN_CACHE, measure, subtract_known
 from protocol.codec.residuals import take_residuals
 from protocol.codec.search import find_vectors
 from protocol.codec.state import MeasurementState, PictureState, State
 from protocol.codec.update import RESTARTED, SPLIT, Vectors
 from protocol.pictures import Picture, Plane
-
-_BLOCKS_IN_CACHE = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,19 +80,12 @@ class _MeasurementSensor(Sensor):
         self, planes: list[Plane], changed: NDArray[np.bool_], key: bool, steps: NDArray[np.float32]
     ) -> Sensed:
         self.state.predict(key, None)
-        blocks, count = np.flatnonzero(changed), self._layout.schedule.count(key)
-        block_map, measured = (
-            self._layout.operator.at(count),
-            np.empty((len(blocks), count), np.float32),
+        blocks = np.flatnonzero(changed)
+        changes = measure(
+            self._layout.operator, self._layout.schedule.count(key), self._last_sensed, blocks
         )
-        for start in range(0, len(blocks), _BLOCKS_IN_CACHE):
-            part = slice(start, start + _BLOCKS_IN_CACHE)
-            pixels = np.subtract(self._last_sensed[blocks[part]], 128, dtype=np.float32)
-            measured[part] = block_map.sense(pixels)
-        changes = measured - self.state.values(key)[blocks]
-        idle_errors = np.square(changes).sum(1)
-        restarts = np.abs(measured[:, 1:]).sum(1) < np.abs(changes[:, 1:]).sum(1)
-        changes[restarts, 1:] = measured[restarts, 1:]
+        idle_errors, restarts = np.empty(len(blocks), np.float32), np.empty(len(blocks), np.bool_)
+        subtract_known(changes, self.state.values(key), blocks, idle_errors, restarts)
         return Sensed(blocks, changes, restarts.astype(np.uint8) * RESTARTED, idle_errors)
 
 
@@ -129,8 +121,8 @@ class _PictureSensor(Sensor):
         changes = residuals.reshape(len(blocks), block * block)  # each row is replaced in place
         for halvings, block_map in enumerate(self._maps):
             chosen = np.flatnonzero(modes // SPLIT == halvings)
-            for start in range(0, len(chosen), _BLOCKS_IN_CACHE):
-                part = chosen[start : start + _BLOCKS_IN_CACHE]
+            for start in range(0, len(chosen), BLOCKS_IN_CACHE):
+                part = chosen[start : start + BLOCKS_IN_CACHE]
                 changes[part] = block_map.sense(residuals[part])
         return Sensed(blocks, changes, modes, idle_errors, vectors, bits)
 

@@ -22,6 +22,7 @@ from protocol.sensing.maps import BlockMap, DenseMap, OrderedMap, SeparableMap
 
 BLOCK_SIZES = (16, 32)
 DIGEST_BYTES = 12
+_KINDS: dict[int, type[Operator]] = {}  # by tag
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Operator(ABC):
     tag: ClassVar[int]
     # Orthonormal, and its first m measurements are a good operator for every m.
     nested: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "tag" in vars(cls):
+            _KINDS[cls.tag] = cls
 
     def __post_init__(self) -> None:
         if self.block not in BLOCK_SIZES or not self._is_sound():
@@ -177,23 +182,6 @@ class Ccn(Operator):
         for row, (y, x) in zip(rows, self.positions(count), strict=True):
             row[y - 1 : y + 2, x - 1 : x + 2] = self.kernel
         return rows.reshape(count, -1)
-
-
-class Bernoulli(Operator):
-    """Random signs, as in the CSVideoNet paper: the bits of SHAKE-256 of `parameters`."""
-
-    name, tag = "bernoulli", 3
-
-    def _is_sound(self) -> bool:
-        return len(self.parameters) <= 64
-
-    def matrix(self, count: int) -> NDArray[np.float32]:
-        stream = hashlib.shake_256(self.parameters).digest(count * self.block**2 // 8)
-        bits = np.unpackbits(np.frombuffer(stream, np.uint8)).reshape(count, -1)
-        return ((2.0 * bits - 1) / self.block).astype(np.float32)
-
-
-_KINDS: dict[int, type[Learned | Ccn | Bernoulli]] = {k.tag: k for k in (Learned, Ccn, Bernoulli)}
 
 
 def operator_from_bytes(data: bytes) -> Operator:

@@ -25,6 +25,8 @@ def restore():
             )
             for name in NAMES
         }
+        best = closing(open_decoder(DecoderOptions(best=True), Backend.auto))
+        decoders["best"] = stack.enter_context(best)
         yield lambda name, frames, **options: list(
             Stream(frames, EdgeOptions(**options), 100_000).restore(decoders[name])
         )
@@ -54,7 +56,21 @@ def test_the_network_follows_motion_that_the_linear_decoder_smears(restore):
     assert network > linear + 4
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("mode", [{}, {"cr": 50}, {"rate": 0.1}], ids=str)
+def test_the_best_size_beats_the_live_one(restore, mode):
+    frames = walkers(2 if "rate" in mode else 13, gray=True)
+    best, live = (psnrs(frames, restore(name, frames, **mode)) for name in ("best", "csvideonet"))
+    assert best.mean() > live.mean()
+
+
+def test_sensor_noise_has_the_asked_power_and_is_the_same_each_time(restore):
+    picture = Picture(PictureFormat(64, 64, gray=True), (np.full((64, 64), 100, np.uint8),))
+    first, again = (restore("linear", [Frame(picture, 0)], rate=1, noise_snr=20)[0] for _ in "ab")
+    assert first.planes[0].std() == pytest.approx(10, abs=0.3)
+    assert same_planes(first, again)
+
+
+@pytest.mark.parametrize("name", [*NAMES, "best"])
 @pytest.mark.parametrize("size", [(1, 1), (7, 5), (101, 67)])
 def test_any_size_comes_back_whole(restore, name, size):
     frames = moving_frames(3, *size)

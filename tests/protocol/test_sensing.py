@@ -5,15 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edge.options import Sensing
 from protocol import bases
+from protocol.codec.measuring import measure
 from protocol.errors import ProtocolError
-from protocol.sensing import shipped_bernoulli, shipped_learned
+from protocol.sensing import baseline, shipped_learned
 from protocol.sensing.maps import from_blocks, to_blocks
 from protocol.sensing.operators import Ccn, Learned, operator_from_bytes
 from tests.streams import walkers
 
 BOX = np.full((3, 3), 1 / 9)
-OPERATORS = [shipped_learned(), Ccn.of(BOX, 16), Ccn.of(BOX, 32), shipped_bernoulli(16)]
+BASELINES = [baseline(sensing.value, 16) for sensing in list(Sensing)[2:]]
+OPERATORS = [shipped_learned(), Ccn.of(BOX, 16), Ccn.of(BOX, 32), *BASELINES]
 each_operator = pytest.mark.parametrize("operator", OPERATORS, ids=lambda o: f"{o.name}{o.block}")
 
 
@@ -32,6 +35,9 @@ def test_the_fast_map_is_the_matrix(operator, count):
     blocks = noise(operator)
     expected = blocks.reshape(len(blocks), -1) @ operator.matrix(count).T
     np.testing.assert_allclose(operator.at(count).sense(blocks), expected, atol=2e-3)
+    pixels, chosen = (blocks + 128).astype(np.uint8), np.array([3, 0])
+    expected = operator.at(count).sense(pixels[chosen] - np.float32(128))
+    np.testing.assert_allclose(measure(operator, count, pixels, chosen), expected, atol=2e-3)
     np.testing.assert_allclose(np.linalg.norm(operator.matrix(count), axis=1), operator.gain, 1e-4)
 
 
@@ -57,7 +63,7 @@ def test_the_learned_inverse_is_its_adjoint_and_counts_nest(count):
 
 def test_learned_beats_ccn_which_beats_bernoulli_on_a_real_picture():
     blocks = real_blocks(32)
-    maps = [o.at(204) for o in (shipped_learned(), Ccn.of(BOX, 32), shipped_bernoulli(32))]
+    maps = [o.at(204) for o in (shipped_learned(), Ccn.of(BOX, 32), baseline("bernoulli", 32))]
     errors = [np.square(m.estimate(m.sense(blocks)) - blocks).mean() for m in maps]
     assert errors == sorted(errors)
 
@@ -72,10 +78,29 @@ def test_ccn_pools_distinct_places_inside_the_block(block, share):
 
 
 def test_generated_matrices_are_those_of_stored_recordings():
-    signs = shipped_bernoulli(32).matrix(204) > 0
+    signs = baseline("bernoulli", 32).matrix(204) > 0
     places = np.vstack([Ccn.of(BOX, 32).positions(n) for n in (9, 18, 37, 59, 204, 900)])
     digest = hashlib.sha256(signs.tobytes() + places.astype("<i8").tobytes()).hexdigest()
     assert digest[:16] == "c984a7112cb81513"
+
+
+def test_each_baseline_has_the_structure_that_names_it():
+    def matrix(name):
+        return baseline(name, 16).matrix(84)
+
+    gaussian = matrix("gaussian").ravel() * 16
+    assert np.mean(gaussian**4) == pytest.approx(3, abs=0.2)
+    assert set((matrix("sparse") > 0).sum(0)) <= {2, 3, 4}
+    spectra = np.abs(np.fft.fft2(matrix("random-convolution").reshape(-1, 16, 16)))
+    np.testing.assert_allclose(spectra, 1, atol=1e-4)
+    components, rest = np.split(matrix("adagio"), 2)
+    np.testing.assert_allclose(components @ rest.T, 0, atol=1e-4)
+    # Stored recordings rely on these staying as they are.
+    sums = [
+        float(matrix(name)[:, ::7].sum())
+        for name in ("gaussian", "sparse", "random-convolution", "adagio")
+    ]
+    assert sums == pytest.approx([-4.023, 41.4555, -12.335, 7.3666], abs=1e-3)
 
 
 @each_operator

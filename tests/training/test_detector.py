@@ -4,12 +4,16 @@ import cv2
 import numpy as np
 import pytest
 
+from edge.ccn_yolo.detector import open_model
 from edge.ccn_yolo.geometry import cells
 from edge.ccn_yolo.labels import VOC_LABELS
 from edge.ccn_yolo.model import SHIPPED_MODEL, read_sensing_kernel
-from sparsecam.datasets import read_dataset
+from sparsecam.datasets import Dataset, Example, read_dataset
+from tests.edge.foreign_models import write_model
 from tests.processes import sparsecam
+from tests.sparsecam.test_datasets import FOLDERS, write_folder
 from trt_engines.backend import Backend
+from trt_engines.onnx_files import read_weights
 from trt_engines.runner import Network
 from trt_engines.selection import open_runner
 
@@ -20,6 +24,7 @@ from edge.ccn_yolo.network import CcnYolo  # noqa: E402
 from training.detector import batchnorm, compressive, pretrained  # noqa: E402
 from training.detector.augment import Batches  # noqa: E402
 from training.detector.loss import detection_loss  # noqa: E402
+from training.detector.teacher import completed, read_teacher  # noqa: E402
 from training.export import load_weights  # noqa: E402
 
 
@@ -129,8 +134,8 @@ def test_a_fresh_run_goes_through_both_stages_to_a_usable_detector(voc, shipped,
         voc,
         "--out",
         out,
-        "--minutes",
-        0.02,
+        "--steps",
+        2,
         "--backbone",
         tmp_path / "backbone.safetensors",
     )
@@ -142,9 +147,31 @@ def test_a_fresh_run_goes_through_both_stages_to_a_usable_detector(voc, shipped,
     assert [row["case"] for row in json.loads(rows.stdout)] == ["all", "all", "car"]
 
 
-def test_fine_tuning_keeps_the_sensing_kernel(voc, tmp_path):
-    sparsecam(
-        "train", "detector", voc, "--out", tmp_path, "--minutes", 0.001, "--from", SHIPPED_MODEL
+def test_fine_tuning_on_own_classes_with_a_teacher_keeps_what_was_learned(voc, shipped, tmp_path):
+    carts = write_folder(tmp_path / "carts", FOLDERS["ultralytics"])
+    teacher = write_model(tmp_path / "teacher.onnx", "v8", 416, 416)
+    options = ("--steps", 1, "--from", "shipped", "--teacher", teacher)
+    done = sparsecam("train", "detector", voc, carts, "--out", tmp_path / "run", *options)
+    assert "COCO AP" in done.stdout and "café cart" in done.stdout
+    assert "imitation_loss" in (tmp_path / "run/history.jsonl").read_text()
+
+    path = tmp_path / "run/ccn_yolo.onnx"
+    assert open_model(path).labels == ("café cart", "car", "no")
+    kernel, car = read_sensing_kernel(path), read_weights(path)["predict.weight"][4 + 1]
+    np.testing.assert_allclose(kernel, read_sensing_kernel(SHIPPED_MODEL), atol=3e-4)
+    np.testing.assert_allclose(
+        car, shipped.predict.weight.data[4 + VOC_LABELS.index("car")], atol=0.01
     )
-    tuned = read_sensing_kernel(tmp_path / "ccn_yolo.onnx")
-    np.testing.assert_allclose(tuned, read_sensing_kernel(SHIPPED_MODEL), atol=3e-4)
+
+
+def test_a_teacher_labels_only_the_classes_that_a_folder_lacks(tmp_path):
+    bgr = np.zeros((128, 160, 3), np.uint8)
+    bgr[32:64, :32, 2] = 255
+    cv2.imwrite(str(tmp_path / "red.png"), bgr)
+    teacher = read_teacher(write_model(tmp_path / "teacher.onnx", "v8"))
+    examples, labels = [Example(tmp_path / "red.png", ())], ["car", "red thing"]
+    ((added,),) = (
+        e.objects for e in completed(Dataset(("car",), examples, []), labels, teacher).train
+    )
+    assert (added.label, added.box) == ("red thing", pytest.approx([0, 0.25, 0.2, 0.5]))
+    assert completed(Dataset(tuple(labels), examples, []), labels, teacher).train == examples

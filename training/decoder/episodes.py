@@ -14,15 +14,16 @@ from protocol.codec.layout import Layout, Schedule
 from protocol.codec.sampler import FIXED_AIM, Aim, Sampler
 from protocol.codec.update import MeasuredPlane
 from protocol.pictures import Picture, PictureFormat
-from protocol.sensing import shipped_bernoulli
+from protocol.sensing import baseline
 from protocol.sensing.maps import Array
 from protocol.sensing.operators import Ccn, Operator
 from training.decoder.footage import Clip, Footage
 
 SIDE = 96
-CUT_CHANCE = 0.04
-_SENSING_CHANCES = {"learned": 0.77, "ccn": 0.19, "bernoulli": 0.04}
-_STILL_RATES = (0.04, 0.1, 0.2, 0.25, 0.33, 0.33, 0.5)
+CUT_CHANCE = 0.05
+DIM_CHANCE = 0.05
+_SENSING_CHANCES = {"learned": 0.78, "ccn": 0.19, "bernoulli": 0.03}
+_STILL_RATES = (0.04, 0.1, 0.2, 0.2, 0.2, 0.25, 0.33, 0.33, 0.33, 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,29 +53,36 @@ class Episodes:
         name = self._rng.choice(list(_SENSING_CHANCES), p=list(_SENSING_CHANCES.values()))
         if name == "learned":
             return self._learned
-        return Ccn.of(self._kernel, block) if name == "ccn" else shipped_bernoulli(block)
+        return Ccn.of(self._kernel, block) if name == "ccn" else baseline(name, block)
 
     def stills(self, batch: int) -> Episode:
         operator = self._operator(16)
         if self._rng.random() < 0.3:
-            return self._episode("key", operator, Schedule.by_change(operator), batch, 1, 0.6)
-        schedule = Schedule.at_rate(self._rng.choice(_STILL_RATES), operator)
-        return self._episode("still", operator, schedule, batch, 1, 0.6)
+            return self._episode("key", operator, Schedule.by_change(operator), batch, 1, 0.4)
+        rate = self._rng.choice(_STILL_RATES)
+        operator = self._operator(32) if rate == 0.2 else operator
+        schedule = Schedule.at_rate(rate, operator)
+        # The key frames of --cr come from video, and have about a fifth of their pixels' count.
+        return self._episode("still", operator, schedule, batch, 1, 0.1 if rate == 0.2 else 0.9)
 
     def video(self, batch: int) -> Episode:
-        if self._rng.random() < 0.33:
+        if self._rng.random() < 0.3:
             operator = self._operator(16) if self._rng.random() < 0.5 else self._learned
-            return self._episode("adaptive", operator, Schedule.by_change(operator), batch, 9, 0.4)
-        schedule = Schedule.at_paper_ratio(self._rng.choice([16, 25, 25, 50, 50, 100, 100]))
-        if self._rng.random() < 0.1:
+            return self._episode("adaptive", operator, Schedule.by_change(operator), batch, 9, 0.25)
+        schedule = Schedule.at_paper_ratio(self._rng.choice([16, *[25, 50, 100] * 4]))
+        if self._rng.random() < 0.07:
             return self._episode("live", self._operator(32), schedule, batch, 8, 0.15)
         return self._episode("fixed", self._operator(32), schedule, batch, schedule.group + 1, 0.15)
 
-    def _clip(self, frames: int, synthetic: float) -> Clip:
-        clip = self._footage.clip(self._rng, frames, SIDE, synthetic)
+    def _clip(self, frames: int, synthetic: float, even: bool) -> Clip:
+        clip = self._footage.clip(self._rng, frames, SIDE, synthetic, even)
+        if self._rng.random() < DIM_CHANCE:
+            clip = (clip * self._rng.uniform(0.05, 0.4) + self._rng.choice([0, 16, 150])).astype(
+                np.uint8
+            )
         if frames > 1 and self._rng.random() < CUT_CHANCE:
             cut = self._rng.integers(1, frames)
-            return np.concatenate([clip[:cut], self._clip(frames - int(cut), synthetic)])
+            return np.concatenate([clip[:cut], self._clip(frames - int(cut), synthetic, even)])
         return clip
 
     def _measured(self, clip: Clip, layout: Layout) -> list[MeasuredPlane]:
@@ -97,7 +105,8 @@ class Episodes:
         synthetic: float,
     ) -> Episode:
         layout = Layout(PictureFormat(SIDE, SIDE, gray=True), operator, schedule)
-        clips = [self._clip(frames, synthetic) for _ in range(batch)]
+        # Adaptive streams come from cameras, whose few clips would drown among the small ones.
+        clips = [self._clip(frames, synthetic, schedule.adaptive) for _ in range(batch)]
         looks_ahead = frames > schedule.group
         evidence = []
         for index, planes in enumerate(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +23,7 @@ from training.optimizer import Optimizer
 from training.run import Budget, Run, best_device
 
 KEY_PRETRAINING_SHARE = 0.025  # the paper found that training the key CNN first is critical
-STILLS_EVERY = 3
+LIVE_EVERY = 4
 ERROR_FLOOR = 2.0  # mean squared; keeps flat crops from ruling the log
 
 
@@ -38,6 +40,15 @@ def _error_db(pictures: Tensor, truth: Tensor) -> Tensor:
     return 10 * (squared + ERROR_FLOOR).log10().mean()
 
 
+def _optimizer(model: CsVideoNet, rate: float) -> Optimizer:
+    groups = defaultdict(list)
+    for name, parameter in model.named_parameters():
+        is_output = any(f".{layer}." in name for layer in ("leave", "weigh", "shift"))
+        share = 1 / 50 if ".filters." in name else 1 / 6 if is_output else 1
+        groups[name.split(".")[0], rate * share].append(parameter)
+    return Optimizer([(r, group) for (_, r), group in groups.items()], decay=0.04, hold=0.15)
+
+
 def fit(
     model: CsVideoNet,
     footage: Footage,
@@ -48,27 +59,31 @@ def fit(
     *,
     fresh: bool,
 ) -> CsVideoNet:
-    """Trains `model` and returns it on the CPU. One that is not `fresh` is fine-tuned gently."""
+    """Trains both sizes of `model` and returns it on the CPU."""
     device = best_device()
     batch = 4 if device.type == "cpu" else 32
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    rate = 5e-3 if fresh else 8e-4
-    filters = [model.motion.filters.weight]
-    outputs = [p for name, p in model.named_parameters() if ".leave." in name or ".weigh." in name]
-    rest = [p for p in model.parameters() if all(p is not other for other in filters + outputs)]
-    optimizer = Optimizer({rate: rest, rate / 6: outputs, rate / 50: filters}, decay=0.04, hold=0.2)
+    # A short run has no time to win back what a high rate shakes loose.
+    optimizer = _optimizer(model, 5e-3 if fresh else 3e-3 * min(1, budget.minutes / 120) ** 0.5)
     run = Run(folder, budget, {"model": model, "optimizer": optimizer})
     episodes = Episodes(
         footage, learned, kernel, partial(torch.as_tensor, device=device), seed=run.step
     )
-    zeros = partial(torch.zeros, device=device)
-    recurrence = Recurrence(model.key, model.motion, model.synthesis, warp, zeros)
+    for_stills = Recurrence(
+        model.key, model.motion, model.synthesis, warp, partial(torch.zeros, device=device)
+    )
+    for_video = replace(for_stills, key=torch.no_grad()(model.key))
 
     for progress in run.steps():
-        stills = run.step % STILLS_EVERY == 0 or (fresh and progress < KEY_PRETRAINING_SHARE)
-        episode = episodes.stills(2 * batch) if stills else episodes.video(batch)
-        loss = _error_db(torch.stack(restore(recurrence, episode)), episode.truth)
-        optimizer.descend(loss, run.step, progress, max_norm=5.0)
+        stills = run.step % 2 == 0 or (fresh and progress < KEY_PRETRAINING_SHARE)
+        episode = episodes.stills(3 * batch) if stills else episodes.video(batch)
+        best = run.step // 2 % LIVE_EVERY > 0
+        model.use(best=best)
+        pictures = restore(for_stills if stills else for_video, episode)
+        loss = _error_db(torch.stack(pictures), episode.truth)
+        optimizer.descend(loss, run.step, progress, max_norm=2.0)
         linear = torch.stack([evidence.linear for evidence in episode.evidence])
-        run.note(**{f"{episode.name}_gain_db": (_error_db(linear, episode.truth) - loss).item()})
+        gain_db = (_error_db(linear, episode.truth) - loss).item()
+        run.note(**{f"{'best' if best else 'live'}_{episode.name}_gain_db": gain_db})
+    model.use(best=True)
     return model.cpu().eval()

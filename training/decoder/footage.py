@@ -12,14 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.sources import open_source
+from edge.sources.images import IMAGE_SUFFIXES
 from protocol.errors import SparsecamError
 
 log = logging.getLogger(__name__)
 
 Clip = NDArray[np.uint8]  # (frames, H, W)
 
-STILL_SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp"}
 VIDEO_SUFFIXES = {".avi", ".mp4", ".mov", ".mkv", ".webm", ".y4m"}
+SOURCE_GRID = 8  # crops keep to the blocks that a source was compressed in, as whole frames do
 MIN_SIDE = 128
 MIN_FRAMES = 11
 MAX_FRAMES_A_CLIP = 240
@@ -46,7 +47,7 @@ def _read_video(path: Path, max_bytes: int) -> list[Clip]:
 
 
 class Footage:
-    """Videos and stills from `folders`. Each folder of a kind is drawn from equally often."""
+    """Videos and stills from `folders`."""
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._videos: list[list[Clip]] = []
@@ -54,7 +55,7 @@ class Footage:
         for folder in folders:
             files = sorted(path for path in folder.rglob("*.*") if not path.name.startswith("."))
             videos = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]
-            stills = [path for path in files if path.suffix.lower() in STILL_SUFFIXES]
+            stills = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
             share = MAX_BYTES // len(folders) // max(1, len(videos))
             clips = [clip for path in videos for clip in _read_video(path, share)]
             if not clips and not stills:
@@ -66,24 +67,30 @@ class Footage:
             self._videos += [clips] if clips else []
             self._stills += [stills] if stills else []
 
-    def clip(self, rng: np.random.Generator, frames: int, side: int, synthetic: float) -> Clip:
-        """A random clip, `side` pixels square; `synthetic` is the chance of a moved still."""
+    def clip(
+        self, rng: np.random.Generator, frames: int, side: int, synthetic: float, even: bool = False
+    ) -> Clip:
+        """A random clip, `side` pixels square; `synthetic` is the chance of a moved still.
+
+        Folders with more videos are drawn from more often, unless `even`.
+        """
         if self._stills and (not self._videos or rng.random() < synthetic):
             clip = self._moved_still(rng, frames, side)
         else:
-            clip = self._video_crop(rng, frames, side)
+            clip = self._video_crop(rng, frames, side, even)
         clip = np.flip(clip, tuple(np.flatnonzero(rng.random(3) < (0.5, 0.25, 0.5))))
         return np.ascontiguousarray(clip.swapaxes(1, 2) if rng.random() < 0.15 else clip)
 
-    def _video_crop(self, rng: np.random.Generator, frames: int, side: int) -> Clip:
-        weights = np.sqrt([len(clips) for clips in self._videos])
+    def _video_crop(self, rng: np.random.Generator, frames: int, side: int, even: bool) -> Clip:
+        weights = np.array([len(clips) for clips in self._videos]) ** (0 if even else 0.5)
         clips = self._videos[rng.choice(len(weights), p=weights / weights.sum())]
         clip = clips[rng.integers(len(clips))]
         pace = min(rng.choice([1, 1, 1, 1, 2]), (len(clip) - 1) // max(1, frames - 1))
         span = np.array([(frames - 1) * pace + 1, side, side])
+        grid = (1, SOURCE_GRID, SOURCE_GRID)
         crops = [
             clip[t : t + span[0] : pace, y : y + side, x : x + side]
-            for t, y, x in rng.integers(clip.shape - span + 1, size=(2, 3))
+            for t, y, x in rng.integers(clip.shape - span + 1, size=(2, 3)) // grid * grid
         ]
         # Most of a picture is still background, so the livelier of two crops teaches more.
         return max(crops, key=lambda crop: cv2.norm(crop[0], crop[-1]))
@@ -115,7 +122,7 @@ class Footage:
 def _moving_view(
     picture: NDArray[np.float32], rng: np.random.Generator, frames: int, side: int, pace: float
 ) -> NDArray[np.float32]:
-    centre = np.round(picture.shape[1::-1] * rng.uniform(0.2, 0.8, 2))
+    centre = picture.shape[1::-1] * rng.uniform(0.2, 0.8, 2) // SOURCE_GRID * SOURCE_GRID
     velocity, pull = rng.normal(0, pace, 2), rng.normal(0, pace / 10, 2)
     turn = rng.normal(0, pace / 300, (2, 2))
     views = []

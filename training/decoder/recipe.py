@@ -1,4 +1,4 @@
-"""`train decoder`: from folders of video and stills to an operator and three ONNX files."""
+"""`train decoder`: from video and stills to an operator and the ONNX files of both sizes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 
-from cloud.csvideonet.model import PARTS, part_path
+from cloud.csvideonet.model import BEST, PARTS, part_path
 from cloud.csvideonet.network import CsVideoNet
 from cloud.csvideonet.shapes import CUE_CELL, CUES, MEMORY, MEMORY_CELL, MOMENTUM
 from edge.ccn_yolo.model import read_sensing_kernel
@@ -37,8 +37,11 @@ def export_decoder(model: CsVideoNet, folder: Path) -> None:
         "motion": (clues | flow | cues, ["next_flow", "next_momentum"]),
         "synthesis": (estimates | memory | cues, ["picture", "next_memory"]),
     }
+    live = CsVideoNet(best=False)
+    live.load_state_dict(model.state_dict(), strict=False)
     for part in PARTS:
-        export_onnx(model.get_submodule(part), *signatures[part], part_path(folder, part))
+        export_onnx(live.get_submodule(part), *signatures[part], part_path(folder, part))
+        export_onnx(model.get_submodule(part), *signatures[part], part_path(folder / BEST, part))
 
 
 def train_decoder(
@@ -47,10 +50,10 @@ def train_decoder(
     """Fine-tuning keeps the operator that came with the weights, so old recordings gain too."""
     kernel = read_sensing_kernel(detector)
     torch.manual_seed(0)
-    model = CsVideoNet()
+    model = CsVideoNet(best=True)
     if start is not None:
         for part in PARTS:
-            load_weights(model.get_submodule(part), part_path(start, part))
+            load_weights(model.get_submodule(part), part_path(start / BEST, part))
     footage = Footage(data)
 
     operator_path = out / LEARNED_FILE.name

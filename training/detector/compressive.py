@@ -3,26 +3,26 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from edge.ccn_yolo.model import KERNEL_LOG
 from edge.ccn_yolo.network import Backbone
 from protocol import bases
+from protocol.pictures import Plane
 from protocol.sensing.maps import to_blocks
 from protocol.sensing.operators import Ccn
-from sparsecam.datasets import Example
 
 SENSING_KERNELS = 3  # the first kernels of the layer; they read luma alone
 COHERENCE_WEIGHT = 0.0005
 BLOCK = 16
 RATE = 0.33
-KERNEL_LOG = "kernels.jsonl"
 
 
 @torch.no_grad()
@@ -108,15 +108,13 @@ class SensingKernels(nn.Module):
         self._kernels().copy_(self.best)
 
 
-def best_kernel(backbone: Backbone, examples: Sequence[Example]) -> int:
-    """Which sensing kernel recovers `examples` with the highest PSNR."""
-    kernels = backbone.compressive.weight.detach().numpy()[:SENSING_KERNELS, 0]
+def best_kernel(kernels: NDArray[np.float32], pictures: Iterable[Plane]) -> int:
+    """Which of the 3x3 `kernels` recovers the grey `pictures` with the highest PSNR."""
     maps = [Ccn.of(kernel, BLOCK).at(int(RATE * BLOCK**2)) for kernel in kernels]
-    log_errors = np.zeros(SENSING_KERNELS)
-    for example in examples:
-        luma = cv2.cvtColor(example.read_bgr(), cv2.COLOR_BGR2GRAY).astype(np.float32) - 128
-        height, width = (side // BLOCK * BLOCK for side in luma.shape)
-        blocks = to_blocks(luma[:height, :width], BLOCK)
+    log_errors = np.zeros(len(kernels))
+    for picture in pictures:
+        height, width = (side // BLOCK * BLOCK for side in picture.shape)
+        blocks = to_blocks(picture[:height, :width] - np.float32(128), BLOCK)
         errors = [np.square(m.estimate(m.sense(blocks)) - blocks).sum() for m in maps]
         log_errors += np.log1p(errors)
     return int(log_errors.argmin())

@@ -73,12 +73,12 @@ def fit(
     imitation = Imitation(teacher).to(device) if teacher else None
     heads = nn.ModuleList([model.predict, imitation] if imitation else [model.predict])
     optimizer = Optimizer(
-        {
-            3e-4: backbone.stride8.parameters(),
-            1e-3: backbone.compressive.parameters(),
-            6e-4: [*backbone.stride16.parameters(), *backbone.stride32.parameters()],
-            3e-3: [*model.neck.parameters(), *heads.parameters()],
-        },
+        [
+            (3e-4, backbone.stride8.parameters()),
+            (1e-3, backbone.compressive.parameters()),
+            (6e-4, [*backbone.stride16.parameters(), *backbone.stride32.parameters()]),
+            (3e-3, [*model.neck.parameters(), *heads.parameters()]),
+        ],
         decay=0.05,
         hold=0.3,
     )

@@ -20,7 +20,7 @@ from sparsecam.accuracy import Accuracy, score_detector
 from sparsecam.datasets import Dataset, Example, read_dataset
 from training.detector import pretrained
 from training.detector.augment import Batches
-from training.detector.compressive import best_kernel
+from training.detector.compressive import SENSING_KERNELS, best_kernel
 from training.detector.fit import fit
 from training.detector.teacher import completed, read_teacher
 from training.export import export_onnx, load_weights
@@ -101,7 +101,9 @@ def train_detector(
         fresh=recipe.start is None,
         sensing=recipe.sensing,
     )
-    kernel = best_kernel(model.backbone, train[:KERNEL_TRIAL_PICTURES]) if recipe.sensing else None
+    kernels = model.backbone.compressive.weight.detach().numpy()[:SENSING_KERNELS, 0]
+    trials = (example.read_picture().planes[0] for example in train[:KERNEL_TRIAL_PICTURES])
+    kernel = best_kernel(kernels, trials) if recipe.sensing else None
     notes = json.dumps(asdict(ModelNotes(labels, LONG_SIDE, kernel)))
     path = out / SHIPPED_MODEL.name
     export_onnx(model, {"picture": (1, 3, 320, LONG_SIDE)}, ["cells"], path, {METADATA_KEY: notes})

@@ -1,0 +1,56 @@
+"""The key-frame CNN."""
+
+from __future__ import annotations
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cloud.csvideonet.network.layers import (
+    Gated,
+    Grid,
+    Residual,
+    Sized,
+    channels_last,
+    convolution,
+    detail,
+    local_size,
+    silent,
+    spread,
+    whitened,
+)
+from cloud.csvideonet.shapes import CUES
+
+
+class KeyCnn(Sized):
+    """The deep CNN: restores a key frame from its own measurements alone."""
+
+    def __init__(self, best: bool) -> None:
+        super().__init__(
+            best,
+            grid=Grid(24),
+            early=Gated(24, 32),
+            body=nn.Sequential(Gated(48, 48), Gated(48, 48)),
+            late=nn.Sequential(Gated(24, 32), Gated(24, 32)),
+        )
+        self.enter = convolution(8, 24)
+        self.cues = convolution(CUES + 1, 24, 1)
+        self.fine = convolution(24, 24)
+        self.down = convolution(24, 48, 2, stride=2)
+        self.body = nn.Sequential(Residual(48), Residual(48, gap=2), Residual(48))
+        self.up = convolution(48, 96, 1)
+        self.merge = convolution(24, 24)
+        self.leave = silent(convolution(24, 8))
+
+    def forward(self, linear: Tensor, cues: Tensor) -> Tensor:
+        texture = whitened(linear)
+        strength = local_size(texture[:, :4])
+        entered = self.enter(texture / spread(strength))
+        cued = self.cues(channels_last(cues, strength.log() + 1))
+        fine = entered + self.fine(
+            (entered + functional.interpolate(cued, scale_factor=4.0)).relu_()
+        )
+        fine = self.deepened("early", self.deepened("grid", fine))
+        coarse = self.deepened("body", self.body(self.down(fine)))
+        coarse = functional.pixel_shuffle(self.up(coarse), 2)
+        features = self.merge(self.deepened("late", fine + coarse)).relu_() + coarse
+        return linear + detail(self.leave(features), strength, cues)

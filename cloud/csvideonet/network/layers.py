@@ -1,0 +1,132 @@
+"""The pieces that CSVideoNet's three modules share."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cloud.csvideonet.shapes import STEP_CUE
+
+DIFFERENCE_GAIN = 4.0  # brings residuals to about the size of pictures
+
+
+def convolution(
+    inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gap: int = 1
+) -> nn.Conv2d:
+    conv = nn.Conv2d(inputs, outputs, kernel, stride, gap * (kernel - stride) // 2, dilation=gap)
+    nn.init.kaiming_uniform_(conv.weight, a=1)
+    return conv
+
+
+def silent(conv: nn.Conv2d) -> nn.Conv2d:
+    """Starts a layer at zero, so that training starts from the linear decoder."""
+    for parameter in conv.parameters():
+        nn.init.zeros_(parameter)
+    return conv
+
+
+def doubled(planes: Tensor) -> Tensor:
+    return functional.interpolate(planes, scale_factor=2.0)
+
+
+def channels_last(*planes: Tensor) -> Tensor:
+    return torch.cat(planes, 1).contiguous(memory_format=torch.channels_last)
+
+
+def fold(*pictures: Tensor) -> Tensor:
+    """Each 2x2 square of pixels as channels: convolutions then run at half resolution."""
+    return channels_last(*(functional.pixel_unshuffle(picture, 2) for picture in pictures))
+
+
+def blurred(planes: Tensor) -> Tensor:
+    return functional.avg_pool2d(planes, 3, 1, 1, count_include_pad=False)
+
+
+def whitened(picture: Tensor) -> Tensor:
+    """The picture, folded, with its spectrum flattened: coarse detail, then fine.
+
+    Brightness is far stronger than detail, and layers that must first undo that learn slowly.
+    """
+    picture = picture.detach()
+    fine = picture - blurred(picture)
+    folded = fold(picture, (fine - 0.8 * blurred(fine)) * 40)
+    coarse = (folded[:, :4] - blurred(folded[:, :4].mean(1, True))) * DIFFERENCE_GAIN
+    return torch.cat([coarse, folded[:, 4:]], 1)
+
+
+def local_size(folded: Tensor) -> Tensor:
+    """The local size of the values, for each cue cell. Never zero."""
+    return blurred(functional.avg_pool2d(folded.detach().abs().mean(1, True), 4)) + 0.12
+
+
+def spread(cells: Tensor) -> Tensor:
+    return functional.interpolate(cells, scale_factor=4.0, mode="bilinear")
+
+
+def detail(heads: Tensor, strength: Tensor, cues: Tensor) -> Tensor:
+    """A correction from one of two heads: in steps where the step matters, else in `strength`.
+
+    Projection discards what the second head says about exact measurements, so it may say anything
+    there. A shared head would carry that into adaptive streams, where it is kept.
+    """
+    step = cues[:, STEP_CUE : STEP_CUE + 1] ** 2
+    scales = spread(torch.cat([step / 8, strength * (step == 0) / 4], 1).contiguous())
+    return functional.pixel_shuffle(heads[:, :4] * scales[:, :1] + heads[:, 4:] * scales[:, 1:], 2)
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int, gap: int = 1) -> None:
+        super().__init__()
+        self.first = convolution(width, width, gap=gap)
+        self.second = convolution(width, width)
+        self.second.weight.data *= 0.3
+
+    def forward(self, features: Tensor) -> Tensor:
+        change: Tensor = self.second(self.first(features).relu_())
+        return features + change
+
+
+class Gated(nn.Module):
+    """A residual block that multiplies features, as matching two pictures needs. Starts at zero."""
+
+    def __init__(self, width: int, inner: int, gap: int = 1) -> None:
+        super().__init__()
+        self.first = convolution(width, inner, gap=gap)
+        self.gate = convolution(width, inner, 1)
+        self.second = silent(convolution(inner, width))
+
+    def forward(self, features: Tensor) -> Tensor:
+        change: Tensor = self.second(self.first(features) * self.gate(features).sigmoid())
+        return features + change
+
+
+class Grid(nn.Module):
+    """Mixes half-resolution features within each 8x8 square of pixels. Starts at zero.
+
+    Most sources were compressed in such squares before, and their traces lie on that grid.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.gather = convolution(width, 4 * width, 4, stride=4)
+        self.scatter = silent(convolution(4 * width, 16 * width, 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + functional.pixel_shuffle(self.scatter(self.gather(features).relu_()), 4)
+
+
+class Sized(nn.Module):
+    """A module in two sizes. The best one adds the layers in `extra` to those of the live one.
+
+    Training switches `best` from step to step, so both sizes share their other weights.
+    """
+
+    def __init__(self, best: bool, **extra: nn.Module) -> None:
+        super().__init__()
+        self.best = best
+        self.extra = nn.ModuleDict(extra if best else {})
+
+    def deepened(self, name: str, features: Tensor) -> Tensor:
+        deeper: Tensor = self.extra[name](features) if self.best else features
+        return deeper

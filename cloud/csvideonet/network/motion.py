@@ -1,0 +1,89 @@
+"""The flow network, and warping along its flow."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cloud.csvideonet.network.layers import (
+    Gated,
+    Residual,
+    Sized,
+    channels_last,
+    convolution,
+    silent,
+)
+from cloud.csvideonet.shapes import CUES, MOMENTUM
+
+
+def _lucas_kanade_filters() -> tuple[Tensor, Tensor]:
+    """Slope filters and matching blurs, (8, 1, 8, 8): x and y at four scales."""
+    offsets = torch.arange(8.0) - 3.5
+    slopes, blurs = [], []
+    for sigma in (0.6, 1.0, 1.6, 2.6):
+        bell = torch.softmax(-0.5 * (offsets / sigma) ** 2, 0)
+        slope = bell * offsets / (bell * offsets**2).sum() * sigma
+        slopes += [torch.outer(bell, slope), torch.outer(slope, bell)]
+        blurs += [torch.outer(bell, bell)] * 2
+    return torch.stack(slopes)[:, None], torch.stack(blurs)[:, None]
+
+
+def warp(picture: Tensor, flow: Tensor) -> Tensor:
+    """Samples `picture` at each pixel plus `flow`, which is x and y in pixels."""
+    height, width = picture.shape[2:]
+    dense = functional.interpolate(flow.contiguous(), scale_factor=8.0, mode="bilinear")
+    x = (dense[:, 0] + torch.arange(0.5, width, device=flow.device)) / (width / 2)
+    y = (dense[:, 1] + torch.arange(0.5, height, device=flow.device)[:, None]) / (height / 2)
+    return functional.grid_sample(picture, torch.stack([x, y], -1) - 1, "bicubic", "border", False)
+
+
+class Motion(Sized):
+    """Improves a flow field by one step.
+
+    `guess` is a picture warped along the flow so far. `residual` is what the measurements add to it
+    and `rival` what another estimate of the frame adds. Multiplying each by the guess's slopes
+    gives the terms of Lucas and Kanade's method, which plain convolutions are slow to discover.
+    """
+
+    def __init__(self, best: bool) -> None:
+        super().__init__(
+            best,
+            look=nn.Sequential(
+                convolution(3, 32, 8, stride=4), nn.ReLU(), silent(convolution(32, 32, 1))
+            ),
+            body=nn.Sequential(Gated(32, 48), Gated(32, 48, gap=3), Gated(32, 48)),
+        )
+        slopes, blurs = _lucas_kanade_filters()
+        self.filters = nn.Conv2d(3, 24, 8, 2, 3, groups=3, bias=False)
+        self.filters.weight.data = torch.cat([slopes, blurs, blurs])
+        self.enter = convolution(40 + 2 + MOMENTUM + CUES, 32, 1)
+        self.body = nn.Sequential(Residual(32, gap=2))
+        self.leave = convolution(32, 2 + MOMENTUM)
+        self.leave.weight.data[:2] = 0
+        nn.init.zeros_(self.leave.bias)  # type: ignore[arg-type]
+
+    def forward(
+        self,
+        guess: Tensor,
+        residual: Tensor,
+        rival: Tensor,
+        flow: Tensor,
+        momentum: Tensor,
+        cues: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        halved = functional.avg_pool2d(torch.cat([guess, residual, rival], 1).detach(), 2)
+        filtered = self.filters(halved).float()
+        slopes, changes = filtered[:, :8], filtered[:, 8:]
+        products = torch.cat([filtered * filtered, changes * torch.cat([slopes, slopes], 1)], 1)
+        pooled = functional.avg_pool2d(products, 4, 2, 1)
+        energy = pooled[:, :24] + 2e-4
+        shifts = pooled[:, 24:] / (energy[:, 8:] + torch.cat([energy[:, :8]] * 2, 1))
+        inputs = [shifts * 4, energy.log() * 0.25 + 1.25, flow * 0.2, momentum, cues]
+        features = self.enter(channels_last(*inputs))
+        if self.best:  # how things look shows where one motion ends and another begins
+            features = features + self.extra["look"](
+                channels_last(halved[:, :1], halved[:, 1:] * 4)
+            )
+        output = self.leave(self.deepened("body", self.body(features)))
+        return flow + output[:, :2], output[:, 2:].tanh()

@@ -1,0 +1,99 @@
+"""The non-key CNN and its LSTM."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from cloud.csvideonet.network.layers import (
+    DIFFERENCE_GAIN,
+    Gated,
+    Grid,
+    Residual,
+    Sized,
+    channels_last,
+    convolution,
+    detail,
+    doubled,
+    fold,
+    local_size,
+    silent,
+    spread,
+    whitened,
+)
+from cloud.csvideonet.shapes import BLEND_CUE, CUES, MEMORY
+
+
+def _slopes(*pictures: Tensor) -> Tensor:
+    """Slopes and curvature. Adding some shifts or blurs a picture more finely than the flow can."""
+    padded = functional.pad(torch.cat(pictures, 1).detach(), (1, 1, 1, 1), "replicate")
+    left, right = padded[..., 1:-1, :-2], padded[..., 1:-1, 2:]
+    up, down = padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]
+    curvature = (left + right + up + down) / 4 - padded[..., 1:-1, 1:-1]
+    return torch.cat([(right - left) / 2, (down - up) / 2, curvature], 1)
+
+
+class Synthesis(Sized):
+    """The light CNN that non-key frames share, around the convolutional LSTM.
+
+    It weighs two estimates of the frame, `past` and `rival`, by what the measurements had to add
+    to each, and restores detail. The LSTM's input and forget gates are coupled, which bounds its
+    cell over runs of any length.
+    """
+
+    def __init__(self, best: bool) -> None:
+        super().__init__(
+            best,
+            grid=Grid(16),
+            before=nn.Sequential(Gated(32, 48, gap=2), Gated(32, 48)),
+            late=Gated(16, 24),
+            shift=silent(convolution(16, 6, 1)),
+        )
+        self.enter = convolution(16, 16)
+        self.cues = convolution(CUES + 2, 32, 1)
+        self.down = convolution(16, 32, 2, stride=2)
+        self.before = Residual(32)
+        self.gates = convolution(32 + MEMORY // 2, 3 * MEMORY // 2, 1)
+        self.after = convolution(32 + MEMORY // 2, 32)
+        self.up = convolution(32, 64, 1)
+        self.merge = convolution(16, 16)
+        self.leave = silent(convolution(16, 8))
+        self.weigh = silent(convolution(16, 3, 1))
+
+    def forward(
+        self,
+        past: Tensor,
+        past_residual: Tensor,
+        rival: Tensor,
+        rival_residual: Tensor,
+        memory: Tensor,
+        cues: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        differences = torch.cat([rival - past, past_residual, rival_residual], 1)
+        texture, changes = whitened(past), fold(differences * DIFFERENCE_GAIN)
+        texture = texture[:, :4] + texture[:, 4:] / 2
+        strength, unrest = local_size(texture), local_size(changes)
+        fine = self.enter(channels_last(texture / spread(strength), changes / spread(unrest)))
+        cued = self.cues(channels_last(cues, strength.log() + 1, unrest.log() + 1))
+        fine = self.deepened("grid", fine)
+        coarse = self.deepened("before", self.before(self.down(fine.relu()) + doubled(cued)))
+
+        hidden, cell = memory[:, : MEMORY // 2], memory[:, MEMORY // 2 :]
+        forget, candidate, reveal = self.gates(torch.cat([coarse, hidden], 1)).split(MEMORY // 2, 1)
+        candidate = candidate.tanh()
+        cell = candidate + forget.sigmoid() * (cell - candidate)
+        hidden = reveal.sigmoid() * cell
+
+        context = self.up(self.after(torch.cat([coarse, hidden], 1)).relu_() + coarse)
+        context = functional.pixel_shuffle(context, 2)
+        features = self.merge(self.deepened("late", fine + context)).relu_() + context
+        weights = doubled(self.weigh(features).contiguous())
+        blend = functional.interpolate(
+            cues[:, BLEND_CUE : BLEND_CUE + 1].contiguous(), scale_factor=8.0
+        )
+        mixed = past + blend * differences[:, :1] + (weights * differences).sum(1, keepdim=True)
+        if self.best:
+            shifts = doubled(self.extra["shift"](features).contiguous())
+            mixed = mixed + (shifts * _slopes(past, rival)).sum(1, keepdim=True)
+        return mixed + detail(self.leave(features), strength, cues), torch.cat([hidden, cell], 1)
