@@ -1,4 +1,4 @@
-"""Where pictures come from: video files, images and folders of images."""
+"""Where pictures come from: cameras, video files, images and folders of images."""
 
 from edge.sources.opening import open_source
 from edge.sources.source import Source

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 from av import VideoFrame
 from av.video.plane import VideoPlane
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from numpy.typing import NDArray
 
 from protocol.colour import from_rgb
 from protocol.pictures import Picture, PictureFormat, Plane
@@ -29,6 +31,15 @@ def to_picture(frame: VideoFrame, reformatter: VideoReformatter, gray: bool) -> 
         picture = _gray_picture(frame, reformatter)
     else:
         picture = _yuv_picture(frame, reformatter, keep_luma=gray)
+    return luma_only(picture) if gray else picture
+
+
+def opencv_picture(pixels: NDArray[np.uint8], gray: bool) -> Picture:
+    """From (H, W) grey, or (H, W, 3 or 4) BGR."""
+    if pixels.ndim == 2:
+        height, width = pixels.shape
+        return Picture(PictureFormat(width, height, gray=True, full_range=True), (pixels,))
+    picture = from_rgb(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8))
     return luma_only(picture) if gray else picture
 
 

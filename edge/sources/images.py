@@ -9,11 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from edge.sources.conversion import luma_only
+from edge.sources.conversion import opencv_picture
 from edge.sources.source import DEFAULT_INTERVAL_US
-from protocol.colour import from_rgb
 from protocol.errors import SparsecamError
-from protocol.pictures import Frame, Picture, PictureFormat
+from protocol.pictures import Frame, Picture
 
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".jp2",
@@ -59,7 +58,7 @@ class ImageReader:
         time_us = 0
         for path in self._paths:
             try:
-                picture = _read_image(path)
+                picture = _read_image(path, self._gray)
             except SparsecamError as error:
                 raise SparsecamError(f"{path}: {error}") from error
             except OSError:
@@ -69,7 +68,7 @@ class ImageReader:
             if picture is None:
                 self._skipped.append(path.name)
                 continue
-            yield Frame(luma_only(picture) if self._gray else picture, time_us)
+            yield Frame(picture, time_us)
             time_us += self.frame_interval_us
 
     def close(self) -> None:
@@ -82,7 +81,7 @@ def _natural_order(path: Path) -> tuple[list[int | str], str]:
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
 
 
-def _read_image(path: Path) -> Picture | None:
+def _read_image(path: Path, gray: bool) -> Picture | None:
     """None if the file is not an image that decodes."""
     content = path.read_bytes()
     try:
@@ -90,10 +89,4 @@ def _read_image(path: Path) -> Picture | None:
         pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR)
     except cv2.error:
         return None
-    if pixels is None:
-        return None
-    if pixels.ndim == 3:
-        return from_rgb(np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8))
-    height, width = pixels.shape
-    form = PictureFormat(width, height, gray=True, full_range=True)
-    return Picture(form, (np.asarray(pixels, np.uint8),))
+    return None if pixels is None else opencv_picture(np.asarray(pixels, np.uint8), gray)

@@ -39,6 +39,7 @@ class Source:
 
     live = False
     state = "streaming"  # or "connecting" or "stalled"
+    problem: str | None = None  # why a live camera is not streaming, fit to be shown
 
     def __init__(self, name: str, reader: Reader) -> None:
         self.frame_count = reader.frame_count

@@ -1,45 +1,34 @@
-"""Reads a local video file, and as much as possible of a damaged one."""
+"""Reads a video file, and as much as possible of a damaged one."""
 
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
-from dataclasses import replace
-from fractions import Fraction
-from pathlib import Path
-from typing import BinaryIO
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from typing import IO
 
 import av
-from av.container import Flags, InputContainer
-from av.stream import Disposition
-from av.video.reformatter import VideoReformatter
+from av.container import InputContainer
 
-from edge.sources.conversion import to_picture
-from edge.sources.orientation import upright
 from edge.sources.source import DEFAULT_INTERVAL_US
 from edge.sources.timeline import rising_times
+from edge.sources.tracks import VideoTrack
 from protocol.errors import SparsecamError
-from protocol.pictures import Frame, Picture, PictureFormat
+from protocol.pictures import Frame
 
-# FFmpeg renders text files as video through these.
-_TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}
 # Other containers estimate their duration from what is there, so it proves nothing.
 _CONTAINERS_STATING_DURATION = {"matroska", "mp4"}
 _DURATION_SLACK_S = 0.1
 
 
 class VideoReader:
-    def __init__(self, path: Path, gray: bool) -> None:
+    def __init__(
+        self, opening: AbstractContextManager[InputContainer], name: str, gray: bool
+    ) -> None:
         with ExitStack() as resources:
-            file = resources.enter_context(path.open("rb"))
-            self._container = resources.enter_context(_open_container(file, path))
-            self._stream = _video_stream(self._container, path)
+            self._container = resources.enter_context(opening)
+            self._track = VideoTrack(self._container, name, gray)
             self._resources = resources.pop_all()
-        # With frame threads, an error near the end of a file takes good frames with it; with slice
-        # threads, H.264 damage goes unrepaired and unreported.
-        self._stream.codec_context.thread_count = 1
-        self._gray = gray
-        self._reformatter = VideoReformatter()
+        self._stream = self._track.stream
         self._faulty = False
         self._ending: str | None = None
 
@@ -54,7 +43,8 @@ class VideoReader:
         return cause and f"{cause}; every frame that decodes is kept"
 
     def frames(self) -> Generator[Frame, None, None]:
-        stamped = ((self._picture(frame), self._stamp_us(frame)) for frame in self._decode())
+        track = self._track
+        stamped = ((track.picture(frame), track.stamp_us(frame)) for frame in self._decode())
         for picture, time_us in rising_times(stamped, self.frame_interval_us):
             yield Frame(picture, time_us)
 
@@ -85,65 +75,31 @@ class VideoReader:
                     yield packet
         except (av.FFmpegError, OSError) as error:
             self._ending = f"cannot be read past {end_s:.1f} s ({error.strerror})"
-        else:
-            self._ending = self._shortfall(end_s)
+        if stated_s := self._stated_duration_s():
+            if end_s + self.frame_interval_us / 1e6 + _DURATION_SLACK_S >= stated_s:
+                self._ending = None  # FFmpeg ends a download of unknown size with an error
+            elif not self._ending:
+                self._ending = f"cut off after {end_s:.1f} of {stated_s:.1f} s"
         yield None
 
-    def _shortfall(self, end_s: float) -> str | None:
+    def _stated_duration_s(self) -> float:
         if _CONTAINERS_STATING_DURATION.isdisjoint(self._container.format.name.split(",")):
-            return None
-        stated_s = (self._container.duration or 0) / av.time_base
-        if end_s + self.frame_interval_us / 1e6 + _DURATION_SLACK_S >= stated_s:
-            return None
-        return f"cut off after {end_s:.1f} of {stated_s:.1f} s"
-
-    def _picture(self, frame: av.VideoFrame) -> Picture:
-        picture = to_picture(frame, self._reformatter, self._gray)
-        if aspect := self._stream.sample_aspect_ratio:
-            aspect = min(max(aspect, Fraction(1, 64)), Fraction(64)).limit_denominator(1000)
-            pixel_aspect = (aspect.numerator, aspect.denominator)
-            picture = Picture(replace(picture.format, pixel_aspect=pixel_aspect), picture.planes)
-        return upright(picture, frame)
-
-    def _stamp_us(self, frame: av.VideoFrame) -> int | None:
-        # AVI stores decoding times only.
-        ticks = frame.dts if frame.pts is None else frame.pts
-        if ticks is None or not self._stream.time_base:
-            return None
-        return round(ticks * self._stream.time_base * 1_000_000)
+            return 0
+        return (self._container.duration or 0) / av.time_base
 
 
-def _open_container(file: BinaryIO, path: Path) -> InputContainer:
-    try:
-        # Given an open file and no protocol, FFmpeg can neither read the name as a URL or a
-        # pattern nor follow a playlist anywhere.
-        container = av.open(
-            file, "r", container_options={"protocol_whitelist": "none"}, metadata_errors="replace"
-        )
-    except (av.FFmpegError, OSError) as error:
-        raise SparsecamError(
-            f"{path} is not a video, or is too damaged to open ({error.strerror})"
-        ) from error
-    # PyAV asks FFmpeg to invent missing times, which come out of order where there are B-frames.
-    container.flags &= ~Flags.gen_pts.value  # type: ignore[operator]
-    return container
-
-
-def _video_stream(container: InputContainer, path: Path) -> av.VideoStream:
-    videos = [
-        stream
-        for stream in container.streams.video
-        if Disposition.attached_pic not in stream.disposition
-    ]
-    if not videos:
-        content = "holds sound only" if container.streams.audio else "has no video track"
-        raise SparsecamError(f"{path} is not a video: it {content}")
-    decodable = [stream for stream in videos if stream.codec_context is not None]
-    if not decodable:
-        raise SparsecamError(f"{path} uses a video codec that FFmpeg cannot decode")
-    stream = max(decodable, key=lambda video: video.width * video.height)
-    if stream.codec_context.name in _TEXT_CODECS:
-        raise SparsecamError(f"{path} is not a video: it holds text")
-    if stream.width and stream.height:
-        PictureFormat(stream.width, stream.height)  # refuses a huge picture before decoding it
-    return stream
+@contextmanager
+def local_file(file: IO[bytes], name: str) -> Iterator[InputContainer]:
+    """Closes the file too."""
+    with file:
+        try:
+            # Given an open file and no protocol, FFmpeg can neither read the name as a URL or a
+            # pattern nor follow a playlist anywhere.
+            options = {"protocol_whitelist": "none"}
+            container = av.open(file, "r", container_options=options, metadata_errors="replace")
+        except (av.FFmpegError, OSError) as error:
+            raise SparsecamError(
+                f"{name} is not a video, or is too damaged to open ({error.strerror})"
+            ) from error
+        with container:
+            yield container

@@ -10,6 +10,7 @@ import pytest
 from edge.sources import open_source
 from protocol.errors import SparsecamError
 from tests.clips import add_silence, moving_pictures, read_frames, write_clip
+from tests.edge.sources.usage import needs_proc, usage
 
 
 def refusal(source):
@@ -62,7 +63,7 @@ def test_a_folder_without_images_is_refused(tmp_path):
 
 def test_a_pipe_is_refused_without_waiting(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    assert "not supported yet" in refusal(tmp_path / "pipe")
+    assert "is a pipe" in refusal(tmp_path / "pipe")
 
 
 def test_a_song_with_cover_art_is_refused(tmp_path):
@@ -81,12 +82,6 @@ def test_an_unknown_codec_is_refused(tmp_path):
     clip = write_clip(tmp_path / "clip.avi", moving_pictures(2), codec="ffv1")
     clip.write_bytes(clip.read_bytes().replace(b"FFV1", b"ZZZ9"))
     assert "codec that FFmpeg cannot decode" in refusal(clip)
-
-
-def test_a_url_is_refused_without_its_password():
-    message = refusal("rtsp://admin:hunter@2:%@camera.invalid/live")
-    assert "rtsp:// sources are not supported yet" in message
-    assert "hunter" not in message
 
 
 def test_a_playlist_reaches_no_server(tmp_path):
@@ -108,7 +103,9 @@ def test_a_playlist_opens_no_other_file(tmp_path):
     assert "not a video" in refusal(tmp_path / "list.mp4")
 
 
-@pytest.mark.parametrize("name", ["café clip.MP4", "gate:12:30.mp4", "100%03d.mp4", "no_suffix"])
+@pytest.mark.parametrize(
+    "name", ["café clip.MP4", "gate:12:30.mp4", "100%03d.mp4", "no_suffix", "a:b@c=1.mp4"]
+)
 def test_names_are_taken_literally(tmp_path, monkeypatch, name):
     write_clip(tmp_path / "clip.mp4", moving_pictures(3)).rename(tmp_path / name)
     monkeypatch.chdir(tmp_path)
@@ -122,7 +119,7 @@ def test_frames_come_once(tmp_path):
         assert list(source) == []
 
 
-@pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs Linux's /proc")
+@needs_proc
 def test_reopening_leaks_nothing(tmp_path):
     clip = write_clip(tmp_path / "clip.mp4", moving_pictures(20, 320, 240), options={"crf": "30"})
     (tmp_path / "notes.txt").write_text("The camera faces the gate.\n" * 200)
@@ -132,9 +129,7 @@ def test_reopening_leaks_nothing(tmp_path):
             read_frames(clip)
             open_source(str(clip)).close()
             refusal(tmp_path / "notes.txt")
-        pages = int(Path("/proc/self/statm").read_text().split()[1])
-        handles = [len(list(Path("/proc/self", kind).iterdir())) for kind in ("fd", "task")]
-        return np.array([pages * os.sysconf("SC_PAGE_SIZE"), *handles])
+        return usage()
 
     gc.disable()  # large buffers must not wait for it
     try:
