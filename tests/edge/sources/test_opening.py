@@ -120,8 +120,11 @@ def test_frames_come_once(tmp_path):
 
 
 @needs_proc
-def test_reopening_leaks_nothing(tmp_path):
-    clip = write_clip(tmp_path / "clip.mp4", moving_pictures(20, 320, 240), options={"crf": "30"})
+@pytest.mark.parametrize("frames", [5, pytest.param(100, marks=pytest.mark.soak)])
+def test_reopening_leaks_nothing(tmp_path, frames):
+    clip = write_clip(
+        tmp_path / "clip.mp4", moving_pictures(frames, 320, 240), options={"crf": "30"}
+    )
     (tmp_path / "notes.txt").write_text("The camera faces the gate.\n" * 200)
 
     def usage_after(rounds):
@@ -134,7 +137,7 @@ def test_reopening_leaks_nothing(tmp_path):
     gc.disable()  # large buffers must not wait for it
     try:
         warm = usage_after(10)
-        memory_growth, *handle_growth = usage_after(100) - warm
+        memory_growth, *handle_growth = usage_after(200) - warm
     finally:
         gc.enable()
     assert memory_growth < 20e6
