@@ -41,10 +41,10 @@ class Decoder:
 
 
 class NetworkDecoder(Decoder):
-    """CSVideoNet restores luma. Chroma has little detail to restore, and takes the linear path."""
+    """For speed, the live size leaves chroma to the linear path where that cannot ghost."""
 
     def __init__(self, options: DecoderOptions, backend: Backend) -> None:
-        folder = options.weights or SHIPPED_WEIGHTS
+        folder, self._best = options.weights or SHIPPED_WEIGHTS, options.best
         self._model: Model | PaperModel = (
             PaperModel(folder, backend)
             if holds_paper_model(folder)
@@ -56,7 +56,7 @@ class NetworkDecoder(Decoder):
         return self._model.backend.value
 
     def track(self, layout: Layout, plane: int) -> Track[Any]:
-        if plane:
+        if plane and layout.complete and not self._best:
             return super().track(layout, plane)
         model = self._model
         return (

@@ -55,7 +55,7 @@ def _recognised(
         if rows == count and columns > 5 and not named:
             in_pixels = output[..., 0].max() > width / 2
             return Head.yolox_decoded if in_pixels else Head.yolox, strides
-    if columns == 6 and named and not (output[..., 5] % 1).any():
+    if columns >= 6 and named and not (output[..., 5] % 1).any():
         return Head.final, STRIDES
     return None
 
