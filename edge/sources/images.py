@@ -19,6 +19,8 @@ IMAGE_SUFFIXES = (
     ".pbm", ".pgm", ".ppm", ".pnm",
 )  # fmt: skip
 _MAX_NAMES_REPORTED = 5
+# Binary PGM and PPM: width, height, and the value of white, which OpenCV ignores.
+_PNM_HEADER = re.compile(rb"P[56](?:(?:\s|#[^\n]*\n)+([0-9]{1,5})){3}\s")
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -85,8 +87,16 @@ def _read_image(path: Path, gray: bool) -> Picture | None:
     """None if the file is not an image that decodes."""
     content = path.read_bytes()
     try:
-        # This mode applies EXIF orientation, drops alpha, scales to 8 bits and leaves grey alone.
-        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_ANYCOLOR)
+        pixels = _decoded(content)
     except cv2.error:
         return None
     return None if pixels is None else opencv_picture(np.asarray(pixels, np.uint8), gray)
+
+
+def _decoded(content: bytes) -> cv2.typing.MatLike | None:
+    encoded, pnm = np.frombuffer(content, np.uint8), _PNM_HEADER.match(content)
+    if pnm is None:
+        # This mode applies EXIF orientation, drops alpha, scales to 8 bits and leaves grey alone.
+        return cv2.imdecode(encoded, cv2.IMREAD_ANYCOLOR)
+    pixels = cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED)
+    return None if pixels is None else cv2.convertScaleAbs(pixels, alpha=255 / int(pnm[1]))

@@ -98,8 +98,12 @@ def local_file(file: IO[bytes], name: str) -> Iterator[InputContainer]:
             options = {"protocol_whitelist": "none"}
             container = av.open(file, "r", container_options=options, metadata_errors="replace")
         except (av.FFmpegError, OSError) as error:
+            file.seek(4)
+            cause = error.strerror
+            if file.read(4) == b"ftyp":
+                cause = "an MP4 that was cut off before its index cannot be read"
             raise SparsecamError(
-                f"{name} is not a video, or is too damaged to open ({error.strerror})"
+                f"{name} is not a video, or is too damaged to open ({cause})"
             ) from error
         with container:
             yield container

@@ -64,6 +64,13 @@ def test_grey_images_keep_their_values(tmp_path, pixels):
     np.testing.assert_array_equal(frame.picture.planes, [RAMP])
 
 
+@pytest.mark.parametrize(("white", "kind"), [(100, "u1"), (255, "u1"), (4095, ">u2")])
+def test_a_pgm_is_scaled_by_its_own_white(tmp_path, white, kind):
+    levels = np.array([0, white // 5, white], kind).tobytes()
+    (tmp_path / "a.pgm").write_bytes(b"P5\n# 12 bits\n3 1\n%d\n" % white + levels)
+    assert read_frames(tmp_path / "a.pgm")[0].picture.planes[0].tolist() == [[0, 51, 255]]
+
+
 def test_gray_keeps_the_luma_of_a_colour_image(tmp_path):
     (frame,) = read_frames(save(tmp_path / "bars.png", BARS_BGR), gray=True)
     (luma,) = frame.picture.planes

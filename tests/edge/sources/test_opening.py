@@ -40,6 +40,12 @@ def test_a_useless_file_is_refused_with_the_cause(tmp_path, name, content, cause
     assert cause in refusal(tmp_path / name)
 
 
+def test_an_mp4_without_its_index_says_so(tmp_path):
+    clip = write_clip(tmp_path / "clip.mp4", moving_pictures(20))
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
+    assert "cut off before its index" in refusal(clip)
+
+
 def test_a_missing_source_is_refused(tmp_path):
     assert "gone.mp4: No such file" in refusal(tmp_path / "gone.mp4")
     assert "name is empty" in refusal("")
