@@ -32,6 +32,8 @@ class LiveSource(Source):
 
     live = True
     damage = None
+    frame_count = None
+    frame_interval_us = DEFAULT_INTERVAL_US  # until the first few frames have shown it
 
     def __init__(self, name: str, feed: Feed, timeout_s: float) -> None:
         self._name, self._feed, self._timeout_s = name, feed, timeout_s
@@ -54,8 +56,6 @@ class LiveSource(Source):
             )
             if self._error:
                 raise self._error
-            self.frame_count = None
-            self.frame_interval_us = _nominal_interval_us(self._first_times_us)
 
     @property
     def state(self) -> str:  # type: ignore[override]
@@ -141,6 +141,7 @@ class LiveSource(Source):
             len(times_us) < _FRAMES_FOR_RATE and time_us - times_us[-1] > _BURST_STEP_US
         ):
             times_us.append(time_us)
+            self.frame_interval_us = _nominal_interval_us(times_us)
 
     def _mark_streaming(self) -> None:
         if self.problem:
