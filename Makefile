@@ -3,7 +3,7 @@ PYTHON ?= python3
 EXTRAS ?= test
 INSTALLED := .venv/installed-$(EXTRAS)
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint soak
 
 install: $(INSTALLED)
 
@@ -24,3 +24,8 @@ lint: install
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+# The long forms of the fault tests, and fuzzing.
+soak:
+	$(MAKE) install EXTRAS=test,soak
+	.venv/bin/python -m pytest -q -s -m soak

@@ -3,7 +3,7 @@
 import typer
 
 from benchmarks.commands import bench
-from sparsecam.commands import keys, machine, pipeline
+from sparsecam.commands import keys, machine, pipeline, stores
 from sparsecam.commands.entry import enter
 from training import commands as training
 
@@ -20,6 +20,7 @@ for command in (
     pipeline.edge,
     pipeline.cloud,
     pipeline.export,
+    stores.check,
     bench,
     machine.doctor,
 ):

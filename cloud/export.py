@@ -14,6 +14,7 @@ from cloud.options import DecoderName, DecoderOptions
 from cloud.playback import Playback
 from cloud.reconstruction import RestoredFrame
 from cloud.store import Recording, StoreReader
+from cloud.store.gaps import Gap, Reason
 from cloud.writers import Mp4Writer, PngWriter, Y4mWriter
 from cloud.writers.files import staged
 from cloud.writers.video_file import VideoFileWriter
@@ -74,13 +75,17 @@ class _Start:
 
 
 class Export:
-    """Afterwards `frames` were exported, and `lost_frames` could not be."""
+    """Afterwards `frames` were exported, and `lost_frames` could not be.
+
+    Frames that a camera dropped or retention deleted are among the `gaps`, but are no failure.
+    """
 
     def __init__(
         self, store: StoreReader, recordings: list[Recording], on_frame: Callable[[], None]
     ) -> None:
         self.frames = 0
         self.lost_frames = 0
+        self.gaps: list[Gap] = [gap for recording in recordings for gap in store.gaps(recording)]
         self._store, self._recordings, self._on_frame = store, recordings, on_frame
 
     def write(self, targets: Targets, options: DecoderOptions, backend: Backend) -> None:
@@ -111,7 +116,8 @@ class Export:
                     self._on_frame()
             if not self.frames:
                 raise SparsecamError("the store holds no frame of this camera that can be decoded")
-            self.lost_frames = starts[-1].frame - self.frames
+            meant = sum(g.frames for g in self.gaps if g.reason in (Reason.dropped, Reason.deleted))
+            self.lost_frames = max(0, starts[-1].frame - self.frames - meant)
 
     def _write_notes(self, lines: TextIO | None) -> list[_Start]:
         """Returns where each recording starts, then where the last one ends."""

@@ -5,20 +5,26 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from threading import Event
 
 from cloud.decoders import Decoder
-from cloud.playback import Playback
+from cloud.live_view import LiveView
+from cloud.playback import Playback, frame_by_frame
 from cloud.reconstruction import RestoredFrame
 from cloud.store import Recording, StoreReader
-from cloud.store.videos import VideoIndex
+from cloud.store.progress import Progress, Unrendered
+from protocol.errors import SparsecamError
 
 IDLE_POLL_S = 0.02
 SILENT_AFTER_S = 10.0
-FIRST_RETRY_S = 10.0
-ENDED_AT_ONCE = 2  # each holds a decoder's memory; live recordings are all followed
+FIRST_RETRY_S, LAST_RETRY_S = 10.0, 600.0
+# Each attempt holds a decoder's memory.
+ENDED_AT_ONCE = 2
+UNENDED_OF_A_CAMERA_AT_ONCE = 2
+LIVE_TURNS = 4  # for each one of the videos, when there is no time for both
 
 
 class Lull(Enum):
@@ -28,11 +34,14 @@ class Lull(Enum):
 
 @dataclass(eq=False)
 class Attempt:
-    """One pass over a recording. Either thread ends it by setting `failed`."""
+    """One pass over a recording, in order. The renderer ends it by setting `closed` or `failed`."""
 
     recording: Recording
-    playback: Playback
-    active_at_s: float | None = None
+    frames: Iterator[RestoredFrame | None]
+    active_at_s: float
+    seen: Unrendered  # as the recording was before the pass last looked for more
+    lulled: bool = False
+    closed: bool = False  # the renderer has dealt with its lull
     failed: bool = False
 
 
@@ -42,53 +51,83 @@ Happening = RestoredFrame | Lull | Exception
 class Follower:
     """A recording that fails is tried again ever more rarely, and never holds up the others."""
 
-    def __init__(self, store: StoreReader, decoder: Decoder) -> None:
-        self._store, self._decoder, self._videos = store, decoder, VideoIndex(store)
+    def __init__(self, store: StoreReader, decoder: Decoder, view: LiveView) -> None:
+        self._store, self._decoder, self._progress = store, decoder, Progress(store)
+        self._view = view
         self._attempts: dict[int, Attempt] = {}
+        self._exhausted: dict[int, Unrendered] = {}
         self._failures: Counter[int] = Counter()
         self._retry_at_s: dict[int, float] = {}
 
     def follow(self, stop: Event) -> Iterator[tuple[Attempt, Happening]]:
-        """Yields each frame that is in no video yet, a chunk from each recording at a time."""
+        """Yields each frame that is in no video yet, one from each recording at a time."""
         while not stop.is_set():
-            self._review()
-            turn_began_s = time.monotonic()
-            for attempt in self._attempts.values():
-                for happening in self._turn(attempt):
-                    yield attempt, happening
-                    if stop.is_set():
-                        return
-            if all((a.active_at_s or 0) < turn_began_s for a in self._attempts.values()):
+            unrendered = self._progress.unrendered()
+            self._review(unrendered)
+            busy = False
+            for _ in range(LIVE_TURNS):
+                if stop.is_set() or not self._view.turn(unrendered, stop):
+                    break
+                busy = True
+            for number, attempt in self._attempts.items():
+                if stop.is_set():
+                    return
+                if not attempt.lulled and number in unrendered:
+                    attempt.seen = unrendered[number]
+                    if happening := self._turn(attempt):
+                        busy = True
+                        yield attempt, happening
+            if not busy:
                 stop.wait(IDLE_POLL_S)
 
-    def _review(self) -> None:
-        now_s, unrendered = time.monotonic(), self._videos.unrendered()
+    def _review(self, unrendered: dict[int, Unrendered]) -> None:
+        now_s = time.monotonic()
         for number, attempt in list(self._attempts.items()):
             if attempt.failed:
-                self._retry_at_s[number] = now_s + FIRST_RETRY_S * 2 ** self._failures[number]
+                wait_s = FIRST_RETRY_S * 2 ** min(self._failures[number], 16)
+                self._retry_at_s[number] = now_s + min(wait_s, LAST_RETRY_S)
                 self._failures[number] += 1
-            if attempt.failed or number not in unrendered:
+            elif attempt.closed and not attempt.seen.ended:
+                self._exhausted[number] = attempt.seen
+            if attempt.failed or attempt.closed:
                 del self._attempts[number]
-        room = ENDED_AT_ONCE - sum(unrendered[number] for number in self._attempts)
-        for number, ended in unrendered.items():
-            due = number not in self._attempts and self._retry_at_s.get(number, 0) <= now_s
-            if due and (room > 0 or not ended):
-                room -= ended
-                recording = self._store.recording(number)
-                done = self._videos.frames_done(recording)
-                playback = Playback(self._store, recording, self._decoder, first_frame=done)
-                self._attempts[number] = Attempt(recording, playback)
+            elif number not in unrendered:  # retention took it, and its video must be closed
+                unrendered[number] = attempt.seen
 
-    def _turn(self, attempt: Attempt) -> Iterator[Happening]:
+        running = Counter(_kind(unrendered[number]) for number in self._attempts)
+        for number, facts in unrendered.items():
+            room = ENDED_AT_ONCE if facts.ended else UNENDED_OF_A_CAMERA_AT_ONCE
+            if (
+                number not in self._attempts
+                and running[_kind(facts)] < room
+                and self._retry_at_s.get(number, 0) <= now_s
+                and self._exhausted.get(number) != facts
+                and not self._progress.is_rendered(number)  # it may have closed just now
+            ):
+                self._exhausted.pop(number, None)
+                with suppress(SparsecamError):  # retention took it just now
+                    self._attempts[number] = self._attempt(number, facts)
+                    running[_kind(facts)] += 1
+
+    def _attempt(self, number: int, facts: Unrendered) -> Attempt:
+        recording = self._store.recording(number)
+        done = self._progress.frames_done(recording)
+        playback = Playback(self._store, recording, self._decoder, first_frame=done)
+        return Attempt(recording, frame_by_frame(playback), time.monotonic(), facts)
+
+    def _turn(self, attempt: Attempt) -> Happening | None:
         try:
-            if attempt.playback.is_ready():
-                yield from attempt.playback.advance()
+            happening: Happening | None = next(attempt.frames, Lull.finished)
+            if isinstance(happening, RestoredFrame):
                 attempt.active_at_s = time.monotonic()
-                if attempt.playback.finished:
-                    yield Lull.finished
-            elif attempt.active_at_s and time.monotonic() - attempt.active_at_s > SILENT_AFTER_S:
-                attempt.active_at_s = None
-                yield Lull.silent
+                self._view.offer(attempt.recording, happening)
+            elif happening is None and time.monotonic() - attempt.active_at_s > SILENT_AFTER_S:
+                happening = Lull.silent
         except Exception as error:
-            attempt.failed = True
-            yield error
+            happening = error
+        attempt.lulled = isinstance(happening, Lull | Exception)
+        return happening
+
+
+def _kind(facts: Unrendered) -> int | None:
+    return None if facts.ended else facts.camera

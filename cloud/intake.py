@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import logging
 import sqlite3
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
+from cloud import allowances
 from cloud.store import StoreWriter
 from protocol.chunks import read_notes
 from protocol.detections import Detections
@@ -14,13 +17,14 @@ from protocol.errors import ProtocolError, SparsecamError
 from protocol.messages import (
     Ack,
     Chunk,
-    End,
     Hello,
     Message,
     NeedHello,
     Numbered,
     Ping,
     Refusal,
+    Status,
+    count_objects,
     unpack,
 )
 from protocol.sensing import shipped_learned
@@ -28,52 +32,102 @@ from protocol.sensing.operators import operator_from_bytes
 
 log = logging.getLogger(__name__)
 
-Batch = dict[bytes, tuple[Hello, list[Numbered]]]
+MAX_CAMERAS = 4096
+TOO_FAST = Refusal("this camera sends faster than the cloud's limit", passing=True)
 
 
 @dataclass(frozen=True)
 class Arrival:
     data: bytes
     camera: str | None = None  # whose key it came under; None on a link without keys
+    peer: bytes = b""  # its connection
+    revoked: bool = False
+
+    @property
+    def sender(self) -> str | bytes:
+        return self.camera or self.peer
+
+
+@dataclass
+class _Batch:
+    recordings: dict[bytes, tuple[Hello, list[Numbered]]] = field(default_factory=dict)
+    statuses: dict[bytes, Status] = field(default_factory=dict)
 
 
 class Intake:
     def __init__(self, store: StoreWriter) -> None:
         self._store = store
         self._shipped = shipped_learned()
+        self._allowances = allowances.Allowances()
+        self._cameras = store.cameras()
+        self._reporting: dict[str, deque[bytes]] = {}  # each camera's latest recordings
+        self._conflicts: deque[set[bytes]] = deque(maxlen=MAX_CAMERAS)
         self._last_failure = ""
 
-    def answer(self, arrivals: Sequence[Arrival]) -> list[Message | None]:
-        """An answer for each arrival, or None if it could not be stored and should come again.
+    def answer(self, arrivals: Sequence[Arrival], now_s: float) -> list[Message | None]:
+        """An answer for each arrival, or None if it needs none or should come again.
 
         Answers must go out in this order: an echoed ping vouches for those before it.
         """
-        batch: Batch = {}
-        answers = [self._check(arrival, batch) for arrival in arrivals]
-        failed = {recording for recording, entry in batch.items() if not self._keep(*entry)}
+        batch = _Batch()
+        answers = [self._admit(arrival, batch, now_s) for arrival in arrivals]
+        failed = set(batch.recordings)
+        with self._failures_logged():  # after one, each further write would wait and fail alike
+            for recording, entry in batch.recordings.items():
+                self._store.add(*entry)
+                failed.remove(recording)
+                self._last_failure = ""
+            for status in batch.statuses.values():
+                self._store.note(status)
         return [None if isinstance(a, Ack) and a.recording in failed else a for a in answers]
 
-    def _check(self, arrival: Arrival, batch: Batch) -> Message:
+    def expire(self) -> bool:
+        """Deletes one segment that is past the retention. Returns whether there was one."""
+        with self._failures_logged():
+            return self._store.expire()
+        return False
+
+    def _admit(self, arrival: Arrival, batch: _Batch, now_s: float) -> Message | None:
+        sender = arrival.sender
+        if not self._allowances.admits(sender, now_s):
+            return TOO_FAST if self._allowances.should_tell(sender, now_s) else None
+        self._allowances.charge(sender, 1 + len(arrival.data) / allowances.BYTES_PER_UNIT)
         try:
-            message = unpack(arrival.data)
-            if isinstance(message, Ping):
-                return message
-            if not isinstance(message, Hello | Chunk | End):
-                raise ProtocolError(f"an edge never sends {type(message).__name__}")
-            recording = message.recording
-            hello = batch[recording][0] if recording in batch else self._store.hello(recording)
-            if isinstance(message, Hello):
-                hello = self._greeting(message, hello)
-            if hello is None:
-                return NeedHello(recording)
-            if arrival.camera not in (None, hello.camera):
-                raise ProtocolError(f"the key of {arrival.camera!r} cannot write as another camera")
-            if isinstance(message, Chunk):
-                read_notes(message, hello, Detections())
+            with self._failures_logged():
+                return self._check(arrival, batch)
         except SparsecamError as error:
+            self._allowances.charge(sender, allowances.REFUSAL_UNITS)
             log.warning("refused a message: %s", error)
             return Refusal(str(error))
-        batch.setdefault(recording, (hello, []))[1].append(message)
+        return None
+
+    def _check(self, arrival: Arrival, batch: _Batch) -> Message | None:
+        if arrival.revoked:
+            raise SparsecamError("this camera's key has been revoked")
+        message = unpack(arrival.data)
+        if isinstance(message, Ping):
+            return message
+        if not isinstance(message, Numbered | Status):
+            raise ProtocolError(f"an edge never sends {type(message).__name__}")
+        recording, entry = message.recording, batch.recordings.get(message.recording)
+        hello = entry[0] if entry else self._store.hello(recording)
+        for claim in (hello, message):
+            if isinstance(claim, Hello | Status) and arrival.camera not in (None, claim.camera):
+                raise ProtocolError(f"the key of {arrival.camera!r} cannot write as another camera")
+        if isinstance(message, Status):
+            self._take_status(message, hello, batch)
+            self._allowances.charge(arrival.sender, allowances.STATUS_UNITS)
+            return None
+        if isinstance(message, Hello):
+            self._allowances.charge(arrival.sender, 0 if hello else allowances.NEW_RECORDING_UNITS)
+            hello = self._greeting(message, hello)
+        if hello is None:
+            return NeedHello(recording)
+        if isinstance(message, Chunk):
+            objects = count_objects(message)
+            self._allowances.charge(arrival.sender, objects / allowances.OBJECTS_PER_UNIT)
+            read_notes(message, hello, Detections())
+        batch.recordings.setdefault(recording, (hello, []))[1].append(message)
         return Ack(recording, message.number)
 
     def _greeting(self, hello: Hello, known: Hello | None) -> Hello | None:
@@ -89,16 +143,32 @@ class Intake:
         if operator.digest != hello.operator_digest:
             raise ProtocolError("malformed Hello: the operator does not match its digest")
         hello.schedule.check(operator)
+        self._count_camera(hello.camera)
         return replace(hello, operator=operator.to_bytes())
 
-    def _keep(self, hello: Hello, messages: list[Numbered]) -> bool:
+    def _take_status(self, status: Status, hello: Hello | None, batch: _Batch) -> None:
+        if hello and hello.camera != status.camera:
+            raise ProtocolError("another recording already has this id")
+        self._count_camera(status.camera)
+        batch.statuses[status.recording] = status
+        recent = self._reporting.setdefault(status.camera, deque(maxlen=4))
+        if status.recording not in recent:
+            recent.append(status.recording)
+        elif len(pair := {status.recording, recent[-1]}) == 2 and pair not in self._conflicts:
+            self._conflicts.append(pair)
+            log.warning("two edges send as %r: each has a recording of its own", status.camera)
+
+    def _count_camera(self, name: str) -> None:
+        if name not in self._cameras and len(self._cameras) >= MAX_CAMERAS:
+            raise SparsecamError(f"this store has {MAX_CAMERAS} cameras, which is its limit")
+        self._cameras.add(name)
+
+    @contextmanager
+    def _failures_logged(self) -> Iterator[None]:
         try:
-            self._store.add(hello, messages)
+            yield
         except (OSError, sqlite3.Error) as error:
             cause = str(getattr(error, "strerror", None) or error)
             if cause != self._last_failure:
                 log.error("cannot write to the store, so edges keep their chunks: %s", cause)
             self._last_failure = cause
-            return False
-        self._last_failure = ""
-        return True

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Generator
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 
 from cloud.decoders import open_decoder
 from cloud.following import Attempt, Follower, Happening, Lull
+from cloud.live_view import LiveView
 from cloud.options import DecoderOptions
 from cloud.reconstruction import RestoredFrame
 from cloud.store import Recording, StoreReader
-from cloud.store.videos import VideoIndex
+from cloud.store.progress import Progress
 from cloud.video_series import VideoSeries
 from protocol.stages import in_background
 from trt_engines.backend import Backend
@@ -22,10 +23,17 @@ log = logging.getLogger(__name__)
 
 
 class Observer:
-    """Hears of the renderer's progress, on its thread."""
+    """Hears of the renderer's progress, on its threads."""
+
+    def watches(self, recording: Recording) -> bool:
+        """Whether its newest frames are worth reconstructing ahead of its video. Asked often."""
+        return True
+
+    def frame_shown(self, recording: Recording, frame: RestoredFrame) -> None:
+        """The live view: each frame is newer than the last, and some may be left out."""
 
     def frame_written(self, recording: Recording, frame: RestoredFrame) -> None:
-        pass
+        """Every frame, in order."""
 
     def recording_finished(self, recording: Recording, videos: list[Path]) -> None:
         pass
@@ -38,6 +46,8 @@ class Observer:
 
 
 class Renderer:
+    """Entering it opens the decoder, and so fails if the weights or the back end are wrong."""
+
     def __init__(
         self,
         options: DecoderOptions,
@@ -47,20 +57,31 @@ class Renderer:
         boxes: bool,
         video_seconds: float,
     ) -> None:
-        self.backend_name: str | None = None
         self._options, self._backend, self._observer = options, backend, observer
         self._boxes, self._video_seconds = boxes, video_seconds
 
-    def check(self) -> None:
-        """Fails now if the weights or the back end are wrong."""
-        open_decoder(self._options, self._backend).close()
+    def __enter__(self) -> Renderer:
+        self._thread = ThreadPoolExecutor(1)  # a decoder belongs to the thread that opened it
+        self._decoder = self._thread.submit(open_decoder, self._options, self._backend).result()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._thread:
+            self._thread.submit(self._decoder.close).result()
+
+    @property
+    def backend_name(self) -> str:
+        return self._decoder.backend_name
 
     def run(self, folder: Path, stop: Event) -> None:
         """Runs until `stop` is set, and sets it if it fails."""
-        with StoreReader(folder) as store, in_background(self._restored(folder, stop)) as events:
+        with (
+            StoreReader(folder) as self._store,
+            in_background(self._restored(folder, stop), thread=self._thread) as events,
+        ):
             try:
-                self._index = VideoIndex(store)
-                with VideoSeries(self._index, self._video_seconds) as self._videos:
+                self._progress = Progress(self._store)
+                with VideoSeries(self._progress, self._video_seconds) as self._videos:
                     for attempt, happening in events:
                         self._handle(attempt, happening)
             finally:
@@ -68,7 +89,7 @@ class Renderer:
 
     def _handle(self, attempt: Attempt, happening: Happening) -> None:
         recording = attempt.recording
-        if attempt.failed and not isinstance(happening, Exception):
+        if attempt.failed:
             return  # it was already on its way
         try:
             if isinstance(happening, Exception):
@@ -79,20 +100,20 @@ class Renderer:
                 return
             self._videos.close(recording)
             if happening == Lull.finished:
-                self._index.mark_rendered(recording)
-                self._observer.recording_finished(recording, self._index.paths(recording))
+                self._progress.mark_rendered(recording)
+                paths = [video.path for video in self._store.videos(recording)]
+                self._observer.recording_finished(recording, paths)
+            attempt.closed = True
         except Exception as error:
-            attempt.failed = True
             self._videos.close(recording, keep=False)
+            attempt.failed = True
             self._observer.recording_failed(recording, error)
 
     def _restored(
         self, folder: Path, stop: Event
     ) -> Generator[tuple[Attempt, Happening], None, None]:
-        with (
-            StoreReader(folder) as store,
-            closing(open_decoder(self._options, self._backend)) as decoder,
-        ):
-            for event in Follower(store, decoder).follow(stop):
-                self.backend_name = decoder.backend_name
-                yield event
+        with StoreReader(folder) as store:
+            view = LiveView(
+                store, self._decoder, self._observer.watches, self._observer.frame_shown
+            )
+            yield from Follower(store, self._decoder, view).follow(stop)

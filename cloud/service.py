@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from threading import Event
 
@@ -12,7 +13,7 @@ import zmq
 from cloud.intake import Intake
 from cloud.receiver import receive
 from cloud.renderer import Renderer
-from cloud.store import StoreWriter
+from cloud.store import Retention, StoreWriter
 from protocol.link import Roster, cloud_socket
 
 
@@ -23,19 +24,19 @@ def serve(
     stop: Event,
     *,
     keys: Path | None = None,
+    retention: Retention | None = None,
     on_listening: Callable[[str], None],
 ) -> None:
     """Runs until `stop` is set. `on_listening` gets the address, with its port filled in."""
     roster = Roster(keys) if keys else None
-    if renderer:
-        renderer.check()
-    # Not `stop` itself: a signal handler sets that, and would deadlock on a lock held here.
-    halt = Event()
     with (
         cloud_socket(address, roster) as socket,
-        StoreWriter(store) as writer,
+        renderer or nullcontext(),
+        StoreWriter(store, retention) as writer,
         ThreadPoolExecutor(1) as pool,
     ):
+        # Not `stop` itself: a signal handler sets that, and would deadlock on a lock held here.
+        halt = Event()
         rendering = pool.submit(renderer.run, store, halt) if renderer else None
         try:
             on_listening(socket.getsockopt_string(zmq.LAST_ENDPOINT))

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass
 from types import TracebackType
 
 from cloud.store import Recording
-from cloud.store.videos import VideoIndex
+from cloud.store.progress import Progress
 from cloud.writers import Mp4Writer
-from cloud.writers.files import remove_leftovers
+from cloud.writers.files import leftover_path, remove_leftovers
+from protocol.errors import SparsecamError
 from protocol.pictures import Frame
 
 
@@ -24,19 +27,18 @@ class _OpenVideo:
 class VideoSeries:
     """An MP4 is listed only once it is whole, so a restart goes on from the last listed frame."""
 
-    def __init__(self, index: VideoIndex, seconds_each: float) -> None:
-        self._index, self._longest_us = index, seconds_each * 1e6
+    def __init__(self, progress: Progress, seconds_each: float) -> None:
+        self._progress, self._longest_us = progress, seconds_each * 1e6
         self._open: dict[int, _OpenVideo] = {}
-        index.folder.mkdir(exist_ok=True)
-        remove_leftovers(index.folder)
+        progress.folder.mkdir(exist_ok=True)
+        remove_leftovers(progress.folder)
 
     def write(self, recording: Recording, number: int, frame: Frame) -> None:
         video = self._open.get(recording.id)
         if video is None or frame.time_us - video.first_time_us >= self._longest_us:
             self.close(recording)
-            writer = Mp4Writer(
-                self._index.path(recording, number), recording.hello.frame_interval_us
-            )
+            nameless = leftover_path(self._progress.folder)  # until its last frame is known
+            writer = Mp4Writer(nameless, recording.hello.frame_interval_us)
             video = _OpenVideo(recording, writer, number, frame.time_us, number)
             self._open[recording.id] = video
         video.writer.write(frame)
@@ -46,7 +48,8 @@ class VideoSeries:
         if video := self._open.pop(recording.id, None):
             video.writer.close(keep=keep)
             if keep:
-                self._index.add(recording, video.first_frame, video.end_frame)
+                frames = (video.first_frame, video.end_frame)
+                self._progress.add_video(recording, video.writer.path, *frames)
 
     def __enter__(self) -> VideoSeries:
         return self
@@ -56,7 +59,9 @@ class VideoSeries:
     ) -> None:
         try:
             for video in list(self._open.values()) if error is None else ():
-                self.close(video.recording)
+                # What cannot be kept now is written again at the next start.
+                with suppress(SparsecamError, OSError, sqlite3.Error):
+                    self.close(video.recording)
         finally:
             for video in self._open.values():
                 video.writer.close(keep=False)

@@ -36,6 +36,7 @@ def operate(
                 on_turn()
         finally:
             halt.set()
+            capture.source.interrupt()
 
     deadline_s = time.monotonic() + LAST_DELIVERY_S
     while spool.recordings() and time.monotonic() < deadline_s:

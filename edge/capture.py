@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Generator, Iterable
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from threading import Event
@@ -18,12 +17,14 @@ from edge.options import NO_DETECTOR, EdgeOptions
 from edge.rate import plan_rate
 from edge.sources import Source
 from edge.spool import Spool
-from protocol.chunks import ChunkEncoder
 from protocol.detections import Detections
-from protocol.messages import pack
+from protocol.errors import SparsecamError
+from protocol.messages import MAX_MESSAGE_BYTES, Chunk, pack
 from protocol.pictures import Frame
 from protocol.stages import in_background
 from trt_engines.backend import Backend
+
+CLOCK_STEP_S = 2.0  # more than any adjustment of a clock's speed explains
 
 
 @dataclass
@@ -45,7 +46,10 @@ class Capture:
     def __init__(self, source: Source, options: EdgeOptions, backend: Backend) -> None:
         self.tally = Tally()
         self.congestion = Congestion()
-        self._source, self._options, self._backend = source, options, backend
+        self.source, self._options, self._backend = source, options, backend
+        self.paced = source.live or not options.fast
+        self.started_s: float | None = None  # the first frame's monotonic time
+        self._clock_offset_s = 0.0
         self._plan = plan_rate(options)
         self._model = None
         if options.detector != NO_DETECTOR:
@@ -56,43 +60,78 @@ class Capture:
 
     def record(self, spool: Spool, stop: Event) -> None:
         """Runs until the source ends or `stop` is set. What was captured is kept on any error."""
-        encoder, tally = Encoder(self.hello, self._plan), self.tally
+        encoder, cut_short = None, True
         with (
             in_background(self._paced(stop), depth=2) as frames,
             in_background(self._detected(frames), depth=2) as detected,
-            ExitStack() as ending,
         ):
-            for frame, detections in detected:
-                if not tally.frames:
-                    spool.begin(self.hello)
-                    ending.callback(self._end, encoder.chunks, spool)
-                carried = None
-                # An unpaced file has no live view to keep up with.
-                if self._plan.bits_per_s and not self._options.fast:
-                    carried = self.congestion.allowed(self._plan.bits_per_s, time.monotonic())
-                for chunk in encoder.add(frame, detections, carried):
-                    self.congestion.spooled(chunk.number, 8 * len(pack(chunk)), time.monotonic())
-                    spool.add(chunk)
-                form = frame.picture.format
-                tally.duration_us = frame.time_us + self.hello.frame_interval_us
-                tally.pixels += form.samples
-                tally.luma_pixels += form.width * form.height
-                tally.objects.update(() if detections.held else detections.labels)
-                tally.frames = encoder.chunks.frames
-                tally.measurements = encoder.chunks.measurements
+            try:
+                for frame, detections in detected:
+                    if encoder is None:
+                        spool.begin(self.hello)
+                        encoder = Encoder(self.hello, self._plan)
+                    self._keep(self._encoded(encoder, frame, detections), spool, stop)
+                    self._count(encoder, frame, detections)
+                cut_short = False
+            finally:
+                self.source.interrupt()  # or leaving would wait for a silent camera
+                if encoder is not None:
+                    self._keep(encoder.chunks.flush(), spool, stop)
+                    spool.end(self.hello, cut_short=cut_short)
 
-    def _end(self, encoder: ChunkEncoder, spool: Spool) -> None:
-        for chunk in encoder.flush():
-            spool.add(chunk)
-        spool.end(self.hello)
+    def _encoded(self, encoder: Encoder, frame: Frame, detections: Detections) -> list[Chunk]:
+        # Only a camera's stream, or one under --bitrate in real time, may depend on the link.
+        wanted, now_s = self._plan.bits_per_s if self.paced else None, time.monotonic()
+        carried = self.congestion.allowed(wanted, now_s) if wanted else None
+        key = bool(wanted or self.source.live) and self.congestion.wants_key(
+            now_s, adapts=bool(wanted)
+        )
+        return encoder.add(frame, detections, carried, key=key)
+
+    def _keep(self, chunks: list[Chunk], spool: Spool, stop: Event) -> None:
+        for chunk in chunks:
+            if (size := len(pack(chunk))) > MAX_MESSAGE_BYTES:
+                raise SparsecamError(
+                    f"a frame takes {size >> 20} MiB, past the limit of {MAX_MESSAGE_BYTES >> 20}: "
+                    "lower the quality or the picture size"
+                )
+            offset_s = time.time() - time.monotonic()
+            if abs(offset_s - self._clock_offset_s) > CLOCK_STEP_S:
+                spool.note_clock_step(chunk.recording)
+            self._clock_offset_s = offset_s
+            is_key = chunk.format is not None
+            self.congestion.spooled(chunk.number, 8 * size, is_key, time.monotonic())
+            spool.add(chunk, wait_until=None if self.source.live else stop)
+
+    def _count(self, encoder: Encoder, frame: Frame, detections: Detections) -> None:
+        tally, form = self.tally, frame.picture.format
+        tally.duration_us = frame.time_us + self.hello.frame_interval_us
+        tally.pixels += form.samples
+        tally.luma_pixels += form.width * form.height
+        tally.objects.update(() if detections.held else detections.labels)
+        tally.frames = encoder.chunks.frames
+        tally.measurements = encoder.chunks.measurements
 
     def _paced(self, stop: Event) -> Generator[Frame, None, None]:
-        started_s = time.monotonic()
-        for frame in islice(self._source, self._options.limit):
-            due_s = 0 if self._options.fast else started_s + frame.time_us / 1e6
+        for frame in islice(self.source, self._options.limit):
+            if self.started_s is None:
+                self.started_s = self._start()
+            waits = self.paced and not self.source.live
+            due_s = self.started_s + frame.time_us / 1e6 if waits else 0
             if stop.wait(max(0, due_s - time.monotonic())):
                 return
             yield frame
+
+    def _start(self) -> float:
+        """A camera may have been down until now, and only now tells its frame rate."""
+        now_s, clock_s = time.monotonic(), time.time()
+        self._clock_offset_s = clock_s - now_s
+        self.hello = replace(
+            self.hello,
+            started_us=max(0, round(clock_s * 1e6)),
+            frame_interval_us=self.source.frame_interval_us,
+        )
+        return now_s
 
     def _detected(self, frames: Iterable[Frame]) -> Generator[tuple[Frame, Detections], None, None]:
         if self._model is None:
@@ -101,6 +140,7 @@ class Capture:
         confidence, classes = self._options.confidence, self._options.wanted_classes
         with Detector(self._model, confidence, self._backend, classes) as detector:
             held, held_format = Detections(), None
+            self.tally.detector_backend = detector.runner.backend.value
             for index, frame in enumerate(frames):
                 # Boxes from a picture of another size would point at nothing.
                 if index % self._options.detect_every and frame.picture.format == held_format:

@@ -27,12 +27,27 @@ class Encoder:
         self._plan = plan
         self._control = BitrateControl()
         self._recent: deque[tuple[int, NDArray[np.float32]]] = deque()
+        self._interval_s = hello.frame_interval_us / 1e6
         self._last_time_us = -hello.frame_interval_us
 
     def add(
-        self, frame: Frame, detections: Detections, link_bits_per_s: float | None = None
+        self,
+        frame: Frame,
+        detections: Detections,
+        link_bits_per_s: float | None = None,
+        *,
+        key: bool = False,
     ) -> list[Chunk]:
-        """Returns the chunks that this frame completes. A slow link lowers the plan's bitrate."""
+        """Returns the chunks that this frame completes. A slow link lowers the plan's bitrate.
+
+        `key` asks for a key frame now. A fixed schedule's groups are short, and stay as they are.
+        """
+        before = self.chunks.restart() if key and self._plan.schedule.adaptive else []
+        return before + self._add(frame, detections, link_bits_per_s)
+
+    def _add(
+        self, frame: Frame, detections: Detections, link_bits_per_s: float | None
+    ) -> list[Chunk]:
         plan, chunks = self._plan, self.chunks
         if plan.noise_snr_db is not None:
             frame = with_noise(frame, plan.noise_snr_db)
@@ -47,6 +62,8 @@ class Encoder:
         # What a slow link takes away comes out of the background first.
         focus_share = max(focus_share * rate / plan.bits_per_s, min(focus_share, MIN_FOCUS_SHARE))
         seconds, self._last_time_us = (frame.time_us - self._last_time_us) / 1e6, frame.time_us
+        if frame.after_outage:  # the time without frames has earned no bits
+            seconds = min(seconds, self._interval_s)
         until_key, before = chunks.frames_until_key, chunks.wire_bytes
         bounds = self._control.bounds(rate, seconds, until_key / plan.schedule.group)
         completed = chunks.add(

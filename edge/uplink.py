@@ -10,10 +10,11 @@ import zmq
 
 from edge.capture import Capture
 from edge.spool import Spool
-from protocol.delivery import Sender
+from edge.status import StatusReports
+from protocol.delivery import Front, Sender
 from protocol.errors import ProtocolError
 from protocol.link import HANDSHAKE_BYTES, Socket
-from protocol.messages import Ack, unpack, wire_bytes
+from protocol.messages import Ack, pack, unpack, wire_bytes
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +26,9 @@ class Uplink:
     def __init__(self, socket: Socket, spool: Spool, capture: Capture) -> None:
         self.bytes_sent = 0
         self._congestion, self._recording = capture.congestion, capture.hello.recording
-        self._socket = socket
-        self._sender = Sender(spool)
+        self._socket, self._paced = socket, capture.paced
+        self._sender = Sender(spool, self._congestion.meter)
+        self._reports = StatusReports(capture, spool)
         self._connected_at_s = time.monotonic()
         self._absent = False
 
@@ -34,9 +36,12 @@ class Uplink:
         """Sends what is due, then takes in answers for a moment."""
         connected = bool(self._socket.poll(0, zmq.POLLOUT))
         self._report(connected)
-        self.bytes_sent += HANDSHAKE_BYTES if connected and not self._congestion.connected else 0
-        self._congestion.set_connected(connected, time.monotonic())
-        for message in self._sender.due(time.monotonic()) if connected else ():
+        self._reports.log_changes()
+        if connected and not self._congestion.connected:
+            self.bytes_sent += HANDSHAKE_BYTES
+            self._sender.reconnected()
+        self._congestion.set_connected(connected)
+        for message in self._due() if connected else ():
             with suppress(zmq.Again):  # the link has just broken; the next ping finds that out
                 self._socket.send(message, zmq.NOBLOCK)
                 self.bytes_sent += wire_bytes(message)
@@ -50,6 +55,12 @@ class Uplink:
                 self._sender.receive(answer, time.monotonic())
             except ProtocolError as error:
                 log.warning("ignored an answer from the cloud: %s", error)
+
+    def _due(self) -> list[bytes]:
+        now_s = time.monotonic()
+        status = self._reports.due(self._recording in self._sender.greeted, self.bytes_sent, now_s)
+        front = Front(self._recording, self._congestion.front) if self._paced else None
+        return ([pack(status)] if status else []) + self._sender.due(now_s, front)
 
     def _report(self, connected: bool) -> None:
         now_s = time.monotonic()

@@ -28,6 +28,7 @@ class ChunkEncoder:
 
     def __init__(self, hello: Hello, operator: Operator) -> None:
         self.frames = 0
+        self.next_frame = 0  # dropped frames take numbers too
         self.measurements = 0
         self._hello, self._operator = hello, operator
         self._format: PictureFormat | None = None
@@ -36,6 +37,8 @@ class ChunkEncoder:
         self._writer = SymbolWriter()
         self._times_us: list[int] = []
         self._objects: list[bytes | None] = []
+        self._missed: list[int] = []
+        self._after_outage = False
 
     @property
     def frames_until_key(self) -> int:
@@ -47,10 +50,15 @@ class ChunkEncoder:
         """What the chunks so far take on the wire, with the coded part of the one in the making."""
         return self._flushed_bytes + self._writer.size_bytes
 
+    def restart(self) -> list[Chunk]:
+        """Makes the next frame a key frame. Returns the chunk that this completes."""
+        chunks, self._age = self.flush(), 0
+        return chunks
+
     def add(self, frame: Frame, detections: Detections, aim: Aim) -> list[Chunk]:
         """Returns the chunks that this frame completes."""
         hello, picture = self._hello, frame.picture
-        chunks = []
+        chunks = self.flush() if frame.after_outage else []
         if picture.format != self._format:
             chunks += self.flush()
             self._format, self._age = picture.format, 0
@@ -63,8 +71,11 @@ class ChunkEncoder:
         self._model.write(self._writer, update)
         self._times_us.append(frame.time_us)
         self._objects.append(pack_objects(detections, hello.labels))
+        self._missed.append(frame.missed)
+        self._after_outage |= frame.after_outage
         self._age += 1
         self.frames += 1
+        self.next_frame += 1 + frame.missed
         self.measurements += int(self._layout.band_edges(key)[update.bands].sum())
         if (
             self._age == hello.schedule.group
@@ -83,13 +94,16 @@ class ChunkEncoder:
         chunk = Chunk(
             self._hello.recording,
             self._chunks,
-            self.frames - len(times),
+            self.next_frame - len(times) - sum(self._missed),
             self._format if self._age == len(times) else None,
             tuple(now - before for before, now in zip([0, *times], times, strict=False)),
             tuple(self._objects),
             self._writer.to_bytes(),
+            tuple(self._missed) if any(self._missed) else (),
+            self._after_outage,
         )
         self._writer, self._times_us, self._objects = SymbolWriter(), [], []
+        self._missed, self._after_outage = [], False
         self._flushed_bytes += wire_bytes(pack(chunk))
         return [chunk]
 
@@ -106,9 +120,10 @@ class FrameNotes:
 def read_notes(chunk: Chunk, hello: Hello, last: Detections) -> list[FrameNotes]:
     """`last` are the objects of the frame before the chunk, which its first frames may hold."""
     notes: list[FrameNotes] = []
-    for time_us, packed in zip(accumulate(chunk.time_steps_us), chunk.objects, strict=True):
+    times_us, missed = accumulate(chunk.time_steps_us), accumulate(chunk.missed)
+    for time_us, packed in zip(times_us, chunk.objects, strict=True):
         last = replace(last, held=True) if packed is None else unpack_objects(packed, hello.labels)
-        notes.append(FrameNotes(chunk.first_frame + len(notes), time_us, last))
+        notes.append(FrameNotes(chunk.first_frame + len(notes) + next(missed, 0), time_us, last))
     return notes
 
 
@@ -128,14 +143,17 @@ class ChunkDecoder:
         self._follows: int | None = None  # the frame that can be decoded without a new key frame
         self._detections = Detections()
 
+    def can_decode(self, chunk: Chunk) -> bool:
+        return chunk.format is not None or chunk.first_frame == self._follows
+
     def decode(self, chunk: Chunk) -> Iterator[MeasuredFrame]:
         """Raises ProtocolError on a corrupt chunk, and on those after it until a key frame."""
-        follows, self._follows = self._follows, None
+        decodable, self._follows = self.can_decode(chunk), None
         if chunk.format is not None:
             self._layout = Layout(chunk.format, self._operator, self._hello.schedule)
             self._state, self._model = new_state(self._layout), UpdateModel(self._layout)
             self._age = 0
-        elif chunk.first_frame != follows:
+        elif not decodable:
             raise ProtocolError("it builds on a chunk that is missing or damaged")
         if self._age + len(chunk.objects) > self._hello.schedule.group:
             raise ProtocolError("it runs past the place of the next key frame")
@@ -147,4 +165,4 @@ class ChunkDecoder:
             self._detections = notes.detections
             yield MeasuredFrame(notes, self._layout, self._age, self._state.planes(update))
             self._age += 1
-        self._follows = chunk.first_frame + len(chunk.objects)
+        self._follows = chunk.end_frame

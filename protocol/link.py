@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import json
+import logging
 import os
 import re
 import struct
@@ -19,6 +20,8 @@ from zmq.utils import z85
 
 from protocol.errors import SparsecamError
 from protocol.messages import MAX_MESSAGE_BYTES
+
+log = logging.getLogger(__name__)
 
 Socket = zmq.Socket[bytes]
 
@@ -50,6 +53,8 @@ class Keys:
                 raise ValueError
         except (ValueError, TypeError, AttributeError, KeyError, struct.error):
             raise SparsecamError(f"{path} is not a file from `sparsecam keys`") from None
+        if path.stat().st_mode & 0o007:
+            raise SparsecamError(f"{path} holds a secret key, but is open to all: chmod 600 it")
         if (keys.cloud is None) != of_cloud:
             wanted, found = ("the cloud", "a camera") if of_cloud else ("a camera", "the cloud")
             raise SparsecamError(f"{path} holds the keys of {found}, not of {wanted}")
@@ -70,15 +75,25 @@ class Roster:
     def __init__(self, path: Path) -> None:
         self.keys = Keys.read(path, of_cloud=True)
         self._path = path
-        self._stamp = (0, 0)
+        self._stamp: tuple[int, int] | None = (0, 0)
         self._names: dict[str, str] = {}
 
     def camera(self, public_key: str) -> str | None:
-        status = self._path.stat()
-        if (stamp := (status.st_ino, status.st_mtime_ns)) != self._stamp:
-            cameras = Keys.read(self._path, of_cloud=True).cameras
-            self._names, self._stamp = {key: name for name, key in cameras.items()}, stamp
+        """Nobody is let in while the file cannot be read."""
+        try:
+            status = self._path.stat()
+            if (stamp := (status.st_ino, status.st_ctime_ns)) != self._stamp:
+                cameras = Keys.read(self._path, of_cloud=True).cameras
+                self._names, self._stamp = {key: name for name, key in cameras.items()}, stamp
+        except (OSError, SparsecamError) as error:
+            if self._stamp is not None:
+                log.error("no camera is let in until the key file can be read: %s", error)
+            self._names, self._stamp = {}, None
         return self._names.get(public_key)
+
+    @property
+    def is_readable(self) -> bool:
+        return self._stamp is not None
 
     def callback(self, _domain: str, public_key: bytes) -> bool:
         """What pyzmq's authenticator asks."""
@@ -137,7 +152,7 @@ def edge_socket(address: str, keys: Keys | None) -> Iterator[Socket]:
 def cloud_socket(address: str, roster: Roster | None) -> Iterator[Socket]:
     check_address(address, keyed=roster is not None)
     with _socket(zmq.ROUTER, address) as socket, ExitStack() as stack:
-        socket.rcvhwm = 32  # messages for each camera; a faster one waits in TCP
+        socket.rcvhwm = 8  # messages for each camera; a faster one waits in TCP
         if roster is not None:
             authenticator = ThreadAuthenticator(socket.context)
             authenticator.configure_curve_callback(credentials_provider=roster)

@@ -1,13 +1,13 @@
-"""The messages between edge and cloud, and their msgpack form. docs/protocol.md describes them.
+"""The messages between edge and cloud, and their msgpack form. docs/formats.md describes them.
 
 A recording is one run of one edge. Its messages are numbered: `Hello` is 0, the chunks follow, and
-`End` comes last. Each is acknowledged on its own once it is durable.
+`End` comes last; a `Loss` is numbered apart. Each is acknowledged on its own once it is durable.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cache
+from functools import cache, cached_property
 from types import UnionType
 from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -20,11 +20,12 @@ from protocol.errors import ProtocolError, SparsecamError
 from protocol.pictures import MAX_INTERVAL_US, PictureFormat
 
 VERSION = 1
-MAX_MESSAGE_BYTES = 128 << 20  # an 8K frame of pure noise at the finest step fits
+MAX_MESSAGE_BYTES = 32 << 20  # a 4K frame of pure noise at the finest step fits twice
 MAX_NAME_LENGTH = 100
 MAX_LABELS = 4096
 MAX_OBJECTS = 1000
 RECORDING_ID_BYTES = 8
+FIRST_LOSS_NUMBER = 1 << 48
 
 _MAX_INTEGER = 1 << 56
 _OBJECT = np.dtype([("label", "<u2"), ("score", "<u2"), ("box", "<u2", 4)])
@@ -70,7 +71,10 @@ class Hello:
 
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive frames. It has a `format` if and only if the first of them is a key frame."""
+    """Consecutive frames. It has a `format` if and only if the first of them is a key frame.
+
+    Frames that a live camera dropped keep their numbers, so `first_frame` may be one of them.
+    """
 
     recording: bytes
     number: int
@@ -79,12 +83,42 @@ class Chunk:
     time_steps_us: tuple[int, ...]  # the first frame's time, then each one's distance from the last
     objects: tuple[bytes | None, ...]  # None where a frame holds the objects of the one before
     payload: bytes
+    missed: tuple[int, ...] = ()  # frames dropped before each of these; empty if there are none
+    after_outage: bool = False
 
     def __post_init__(self) -> None:
         if not (self.number > 0 and 0 < len(self.objects) == len(self.time_steps_us) <= MAX_GROUP):
             raise ProtocolError(f"a chunk needs a number and 1 to {MAX_GROUP} whole frames")
         if not all(self.time_steps_us[1:]) or sum(self.time_steps_us) >= _MAX_INTEGER:
             raise ProtocolError("a chunk's frame times must rise")
+        if len(self.missed) not in (0, len(self.objects)) or self.end_frame >= _MAX_INTEGER:
+            raise ProtocolError("a chunk counts the dropped frames before each frame, or none")
+        if self.number >= FIRST_LOSS_NUMBER:
+            raise ProtocolError("a chunk's number is out of range")
+
+    @property
+    def end_frame(self) -> int:
+        return self.first_frame + len(self.objects) + sum(self.missed)
+
+    @cached_property
+    def packed(self) -> bytes:
+        """Kept, as the byte count, the congestion watch and the spool all want it."""
+        return _packed(self)
+
+
+@dataclass(frozen=True)
+class Loss:
+    """The edge gave up these frames. Any of them that reached the cloud before are not lost."""
+
+    recording: bytes
+    number: int
+    first_frame: int
+    end_frame: int
+    reason: Literal["spool_full", "damaged"]
+
+    def __post_init__(self) -> None:
+        if self.number < FIRST_LOSS_NUMBER or self.first_frame >= self.end_frame:
+            raise ProtocolError("a loss needs a number of its own and at least one frame")
 
 
 @dataclass(frozen=True)
@@ -94,6 +128,37 @@ class End:
     recording: bytes
     number: int
     frames: int
+    cut_short: bool = False  # the edge died, and with it the frames that it had not yet spooled
+    clock_stepped: bool = False  # the edge's clock jumped meanwhile
+
+
+@dataclass(frozen=True)
+class Status:
+    """How an edge is doing. It is not answered, as the next one replaces it."""
+
+    recording: bytes
+    camera: str
+    paced: bool  # its frames come in real time
+    source: Literal["connecting", "streaming", "stalled"]
+    backend: str | None  # the detector's
+    elapsed_us: int | None  # since the first frame, on a clock that never steps
+    settled: int  # no frame before this one is still in the spool
+    spool_bytes: int
+    bits_per_s: int  # sent since the last status
+    lag_us: int  # from the spool to the acknowledgement, for the newest frames
+
+    def __post_init__(self) -> None:
+        check_name(self.camera, "camera name")
+        check_name(self.backend or "none", "back end")
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """The cloud's own note in a segment, of what earlier segments told it. It never travels."""
+
+    recording: bytes
+    reached: int  # earlier segments hold no frame from this one on
+    started_us: int | None  # by the cloud's clock, once it has been measured
 
 
 @dataclass(frozen=True)
@@ -112,6 +177,7 @@ class NeedHello:
 @dataclass(frozen=True)
 class Refusal:
     reason: str
+    passing: bool = False  # the same message will be welcome in a moment
 
 
 @dataclass(frozen=True)
@@ -121,10 +187,12 @@ class Ping:
     count: int
 
 
-Numbered = Hello | Chunk | End
-Message = Numbered | Ack | NeedHello | Refusal | Ping
-M = TypeVar("M", Hello, Chunk)
-_KINDS = (Hello, Chunk, End, Ack, NeedHello, Refusal, Ping)  # the place is the tag on the wire
+Numbered = Hello | Chunk | Loss | End
+Stored = Numbered | Bookmark
+Message = Stored | Status | Ack | NeedHello | Refusal | Ping
+M = TypeVar("M", Hello, Chunk, Status)
+# The place is the tag on the wire.
+_KINDS = (Hello, Chunk, End, Ack, NeedHello, Refusal, Ping, Loss, Status, Bookmark)
 
 
 def _values(record: Any) -> list[Any]:
@@ -132,6 +200,10 @@ def _values(record: Any) -> list[Any]:
 
 
 def pack(message: Message) -> bytes:
+    return message.packed if isinstance(message, Chunk) else _packed(message)
+
+
+def _packed(message: Message) -> bytes:
     return bytes(msgpack.packb([_KINDS.index(type(message)), *_values(message)], default=_values))
 
 
@@ -199,6 +271,10 @@ def pack_objects(detections: Detections, labels: tuple[str, ...]) -> bytes | Non
     rows["score"] = np.rint(detections.scores * _SCORE_UNITS)
     rows["box"] = np.rint(detections.boxes * _BOX_UNITS)
     return rows.tobytes()
+
+
+def count_objects(chunk: Chunk) -> int:
+    return sum(len(packed or b"") for packed in chunk.objects) // _OBJECT.itemsize
 
 
 def unpack_objects(data: bytes, labels: tuple[str, ...]) -> Detections:

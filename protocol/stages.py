@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Generator, Iterator
+from concurrent.futures import Executor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from queue import Queue
@@ -18,8 +19,10 @@ class _Finished:
 
 
 @contextmanager
-def in_background(stage: Generator[T, None, None], depth: int = 4) -> Iterator[Iterator[T]]:
-    """Runs `stage` on a thread of its own, at most `depth` items ahead of the reader.
+def in_background(
+    stage: Generator[T, None, None], depth: int = 4, thread: Executor | None = None
+) -> Iterator[Iterator[T]]:
+    """Runs `stage` on `thread` or one of its own, at most `depth` items ahead of the reader.
 
     The whole generator runs there, so it may own things that belong to one thread. Its errors are
     raised to the reader. Leaving the block stops it at its next item and waits for it.
@@ -48,12 +51,13 @@ def in_background(stage: Generator[T, None, None], depth: int = 4) -> Iterator[I
         if item.error is not None:
             raise item.error
 
-    thread = threading.Thread(target=produce, daemon=True)
-    thread.start()
+    if thread is None:
+        threading.Thread(target=produce, daemon=True).start()
+    else:
+        thread.submit(produce)
     try:
         yield consume()
     finally:
         unwanted.set()
         while not finished:
             finished = isinstance(queue.get(), _Finished)
-        thread.join()

@@ -6,6 +6,7 @@ import time
 from threading import Event
 
 from cloud.options import DecoderName
+from cloud.store import StoreReader
 from edge.camera import operate
 from edge.capture import Capture
 from edge.sources import open_source
@@ -22,14 +23,15 @@ def run_locally(job: LocalJob, stop: Event) -> Summary | None:
     """Returns once all is stored and reconstructed, or None if `stop` came first."""
     started_s = time.monotonic()
     reconstructs = job.decoding.decoder != DecoderName.none
-    with open_source(job.source, gray=job.sending.gray) as source:
+    timeout_s = job.field.source_timeout
+    with open_source(job.source, gray=job.sending.gray, timeout_s=timeout_s) as source:
         capture = Capture(source, job.sending, job.backend)
         tally = capture.tally
         with (
-            LocalCloud(job, capture.hello.recording) as cloud,
+            LocalCloud(job, capture.hello.recording, source.live) as cloud,
             simulate(job.link, cloud.address) as address,
             edge_socket(address, None) as socket,
-            Spool(job.store / "spool", job.sending.camera) as spool,
+            Spool(job.store / "spool", job.sending.camera, job.field.spool_bytes) as spool,
             progress_bars() as bars,
         ):
             expected = min(filter(None, (source.frame_count, job.sending.limit)), default=None)
@@ -50,7 +52,12 @@ def run_locally(job: LocalJob, stop: Event) -> Summary | None:
     if stop.is_set():
         return None
 
+    with StoreReader(job.store) as store:
+        recordings = store.recordings(job.sending.camera)
+        (ours,) = (r for r in recordings if r.hello.recording == capture.hello.recording)
+        gaps = store.gaps(ours)
     report = cloud.report
+    lag_s = report.latest_start_s and report.latest_start_s - (capture.started_s or 0)
     backends = {"detector": tally.detector_backend, job.decoding.decoder.value: report.backend}
     return Summary(
         frames=tally.frames,
@@ -61,7 +68,9 @@ def run_locally(job: LocalJob, stop: Event) -> Summary | None:
         bits_per_pixel=8 * uplink.bytes_sent / tally.luma_pixels,
         bits_per_second=8e6 * uplink.bytes_sent / tally.duration_us,
         longest_wait=capture.congestion.longest_wait_s,
-        psnr=report.psnr_sum_db / report.frames if report.frames else None,
+        longest_lag=lag_s,
+        psnr=report.psnr_sum_db / report.frames if report.frames and not source.live else None,
+        gaps=gaps,
         objects=dict(tally.objects.most_common()),
         backends={part: name for part, name in backends.items() if name},
         store=str(job.store),

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from cloud.options import DecoderOptions
+from edge.field_options import FieldOptions
 from edge.options import EdgeOptions
 from protocol.errors import SparsecamError
 from sparsecam.link_options import Link
@@ -16,6 +17,7 @@ from sparsecam.process import prepare_process
 from trt_engines.backend import Backend
 
 EXIT_GRACE_S = 2.0  # then it is killed, which loses nothing that it acknowledged
+_DEFAULT_FIELD = FieldOptions()
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class LocalJob:
     backend: Backend = Backend.auto
     boxes: bool = True
     link: Link | None = None
+    field: FieldOptions = _DEFAULT_FIELD
 
 
 @dataclass(frozen=True)
@@ -36,29 +39,30 @@ class Report:
     address: str = ""
     frames: int = 0
     psnr_sum_db: float = 0.0
+    latest_start_s: float | None = None  # the most of a shown frame's monotonic time less its own
     backend: str | None = None
     videos: list[Path] | None = None
     error: str | None = None
 
 
-def _child(job: LocalJob, recording: bytes, parent: Connection) -> None:
+def _child(job: LocalJob, recording: bytes, live: bool, parent: Connection) -> None:
     # A terminal or a service manager signals both processes, but the edge must finish first.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     prepare_process()
     from sparsecam.reporting_cloud import serve_and_report
 
-    serve_and_report(job, recording, parent)
+    serve_and_report(job, recording, live, parent)
 
 
 class LocalCloud:
     """The child ends when the pipe between them closes, so it cannot outlive its parent."""
 
-    def __init__(self, job: LocalJob, recording: bytes) -> None:
+    def __init__(self, job: LocalJob, recording: bytes, live: bool) -> None:
         self.report = Report()
         context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
         self._pipe, childs_end = context.Pipe()
         self._process = context.Process(
-            target=_child, args=(job, recording, childs_end), daemon=True
+            target=_child, args=(job, recording, live, childs_end), daemon=True
         )
         # The child inherits this, and so is deaf to Ctrl-C even while it starts up.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)

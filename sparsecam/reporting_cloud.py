@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import logging
 import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Event, Lock, Thread
@@ -25,12 +27,14 @@ from sparsecam.quality import psnr_db
 
 
 class _Reporter(Observer):
-    def __init__(self, job: LocalJob, recording: bytes, parent: Connection) -> None:
+    def __init__(self, job: LocalJob, recording: bytes, live: bool, parent: Connection) -> None:
         self.renderer = Renderer(
             job.decoding, job.backend, self, boxes=job.boxes, video_seconds=math.inf
         )
         self._recording, self._parent = recording, parent
-        self._originals = self._read_again(job)
+        self._originals = None if live else self._read_again(job)
+        self._watching = live or job.link is not None
+        self._read = 0
         self._report, self._lock = Report(), Lock()
 
     @staticmethod
@@ -44,10 +48,24 @@ class _Reporter(Observer):
             self._report = replace(self._report, **news)
             self._parent.send(self._report)
 
+    def watches(self, recording: Recording) -> bool:
+        """Only a camera or a simulated link raises the question of lag."""
+        return self._watching and recording.hello.recording == self._recording
+
+    def frame_shown(self, recording: Recording, frame: RestoredFrame) -> None:
+        if self.watches(recording):
+            start_s = time.monotonic() - frame.notes.time_us / 1e6
+            self.tell(latest_start_s=max(start_s, self._report.latest_start_s or start_s))
+
     def frame_written(self, recording: Recording, frame: RestoredFrame) -> None:
-        if recording.hello.recording == self._recording:
-            psnr = psnr_db(next(self._originals).picture.planes[0], frame.picture.planes[0])
-            self.tell(frames=self._report.frames + 1, psnr_sum_db=self._report.psnr_sum_db + psnr)
+        if recording.hello.recording != self._recording:
+            return
+        psnr = 0.0
+        if self._originals:
+            original = next(islice(self._originals, frame.notes.index - self._read, None))
+            psnr = psnr_db(original.picture.planes[0], frame.picture.planes[0])
+            self._read = frame.notes.index + 1
+        self.tell(frames=self._report.frames + 1, psnr_sum_db=self._report.psnr_sum_db + psnr)
 
     def recording_finished(self, recording: Recording, videos: list[Path]) -> None:
         if recording.hello.recording == self._recording:
@@ -59,7 +77,7 @@ class _Reporter(Observer):
         super().recording_failed(recording, error)
 
 
-def serve_and_report(job: LocalJob, recording: bytes, parent: Connection) -> None:
+def serve_and_report(job: LocalJob, recording: bytes, live: bool, parent: Connection) -> None:
     stop = Event()
 
     def stop_with_parent() -> None:
@@ -67,7 +85,7 @@ def serve_and_report(job: LocalJob, recording: bytes, parent: Connection) -> Non
         stop.set()
 
     Thread(target=stop_with_parent, daemon=True).start()
-    reporter = _Reporter(job, recording, parent)
+    reporter = _Reporter(job, recording, live, parent)
     try:
         serve(
             "tcp://127.0.0.1:*",

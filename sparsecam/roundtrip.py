@@ -35,12 +35,12 @@ class Stream:
         pairs = zip(frames, objects or repeat(Detections()), strict=False)
         self.chunks = [chunk for pair in pairs for chunk in encoder.add(*pair)]
         self.chunks += encoder.chunks.flush()
-        self.end = End(self.hello.recording, len(self.chunks) + 1, len(frames))
+        self.end = End(self.hello.recording, len(self.chunks) + 1, encoder.chunks.next_frame)
         self.measurements = encoder.chunks.measurements
 
     @property
     def wire_bytes(self) -> int:
-        """All that an edge sends for this recording, from the handshake to the end marker."""
+        """All that an edge sends for this recording, from handshake to end marker, but statuses."""
         messages: list[Message] = [first_greeting(self.hello), *self.chunks, self.end]
         return HANDSHAKE_BYTES + sum(wire_bytes(pack(message)) for message in messages)
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from cloud.store.gaps import Gap, describe
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -18,7 +20,9 @@ class Summary:
     bits_per_pixel: float  # of luma
     bits_per_second: float  # of video
     longest_wait: float  # seconds, from the spool to the acknowledgement
+    longest_lag: float | None  # seconds, from capture to the live view
     psnr: float | None  # of luma, per frame, then averaged
+    gaps: list[Gap]
     objects: dict[str, int]  # boxes of each class, summed over the frames that ran detection
     backends: dict[str, str]
     store: str
@@ -38,6 +42,7 @@ class Summary:
     def as_text(self) -> str:
         objects = ", ".join(f"{count} {label}" for label, count in self.objects.items())
         wait = f"{self.longest_wait:.1f} s"
+        wait += "" if self.longest_lag is None else f", longest lag {self.longest_lag:.1f} s"
         rows = [
             ("frames", f"{self.frames} in {self.seconds:.1f} s, {self.fps:.1f} fps"),
             ("bytes on the wire", f"{self.bytes:,} ({self.bits_per_pixel:.3f} bits a pixel)"),
@@ -49,7 +54,8 @@ class Summary:
                 "true ratio",
                 f"{self.ratio:.1f} pixels a measurement" if self.ratio else "no measurements",
             ),
-            ("luma PSNR", "not reconstructed" if self.psnr is None else f"{self.psnr:.2f} dB"),
+            ("luma PSNR", "not measured" if self.psnr is None else f"{self.psnr:.2f} dB"),
+            *(("gaps", line) for line in describe(self.gaps) or ["none"]),
             ("objects found", f"{objects} (boxes in all frames)" if objects else "none"),
             (
                 "back ends",

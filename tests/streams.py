@@ -1,5 +1,6 @@
 """Recordings made in memory, for any test."""
 
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -8,6 +9,7 @@ from cloud.store import StoreWriter
 from edge.options import EdgeOptions
 from edge.sources import open_source
 from protocol.detections import Detections
+from protocol.messages import Status
 from protocol.pictures import Frame, Picture, PictureFormat
 from sparsecam import DEMO_CLIP
 from sparsecam.quality import psnr_db
@@ -25,6 +27,11 @@ def recording(frames, camera="gate", objects=None, **options):
     found = [objects(index) for index in range(len(frames))] if objects else None
     stream = Stream(frames, EdgeOptions(camera, **options), 100_000, found, LABELS)
     return [stream.hello, *stream.chunks, stream.end]
+
+
+def status_of(hello, **fields):
+    status = Status(hello.recording, hello.camera, False, "streaming", None, None, 0, 0, 0, 0)
+    return replace(status, **fields)
 
 
 def store_messages(folder, messages):

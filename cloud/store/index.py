@@ -1,109 +1,124 @@
-"""The SQLite index: its tables, and how a stored message enters them."""
+"""How a stored message enters the index."""
 
 from __future__ import annotations
 
 import sqlite3
-from pathlib import Path
 
+from cloud.store.clocks import Clock, start_of
+from cloud.store.schema import SCORE_BANDS
+from cloud.store.segments import Place
 from protocol.chunks import read_notes
 from protocol.detections import Detections
-from protocol.errors import SparsecamError
-from protocol.messages import Chunk, End, Hello, Numbered, pack
-
-FORMAT_VERSION = 1
-FILE_NAME = "index.sqlite"
-
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE recordings (
-    id INTEGER PRIMARY KEY, token BLOB NOT NULL UNIQUE, camera TEXT NOT NULL,
-    started_us INTEGER NOT NULL, hello BLOB NOT NULL,
-    frames INTEGER, -- null until the recording has ended
-    rendered INTEGER NOT NULL DEFAULT 0
-);
-CREATE INDEX unrendered ON recordings (id) WHERE NOT rendered;
-CREATE TABLE operators (digest BLOB PRIMARY KEY, operator BLOB NOT NULL);
-CREATE TABLE segments (serial INTEGER PRIMARY KEY);
-CREATE TABLE chunks (
-    recording INTEGER NOT NULL, number INTEGER NOT NULL, is_key INTEGER NOT NULL,
-    first_frame INTEGER NOT NULL, frames INTEGER NOT NULL,
-    segment INTEGER NOT NULL, offset INTEGER NOT NULL, PRIMARY KEY (recording, number)
-) WITHOUT ROWID;
-CREATE TABLE detections (
-    recording INTEGER NOT NULL, frame INTEGER NOT NULL, time_us INTEGER NOT NULL,
-    label TEXT NOT NULL, score REAL NOT NULL,
-    x1 REAL NOT NULL, y1 REAL NOT NULL, x2 REAL NOT NULL, y2 REAL NOT NULL
-);
-CREATE TABLE videos (
-    recording INTEGER NOT NULL, first_frame INTEGER NOT NULL, end_frame INTEGER NOT NULL,
-    name TEXT NOT NULL, PRIMARY KEY (recording, first_frame)
-);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+from protocol.messages import Bookmark, Chunk, End, Hello, Loss, Stored, pack
 
 
-def connect(store: Path, *, create: bool = False) -> sqlite3.Connection:
-    path = store / FILE_NAME
-    try:
-        db = sqlite3.connect(path, timeout=10)
-        db.execute("PRAGMA synchronous = FULL")
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version == 0 and create:
-            db.execute("PRAGMA journal_mode = WAL")
-            db.executescript(_SCHEMA)
-    except sqlite3.Error as error:
-        raise SparsecamError(
-            f"cannot open {path}: {error}. If it is damaged, move it away and it is rebuilt"
-        ) from error
-    if version > FORMAT_VERSION:
-        db.close()
-        raise SparsecamError(f"the store {store} is from a newer sparsecam: upgrade this one")
-    return db
-
-
-def holds(db: sqlite3.Connection, message: Numbered) -> bool:
+def holds(db: sqlite3.Connection, message: Stored) -> bool:
     sql = "SELECT id, frames FROM recordings WHERE token = ?"
     row = db.execute(sql, (message.recording,)).fetchone()
-    if row is None or isinstance(message, Hello):
-        return row is not None
-    if isinstance(message, End):
-        return row[1] is not None
-    sql = "SELECT 1 FROM chunks WHERE recording = ? AND number = ?"
+    if row is None or isinstance(message, Bookmark):
+        return False
+    if isinstance(message, Hello | End):
+        return isinstance(message, Hello) or row[1] is not None
+    table = "chunks" if isinstance(message, Chunk) else "losses"
+    sql = f"SELECT 1 FROM {table} WHERE recording = ? AND number = ?"
     return db.execute(sql, (row[0], message.number)).fetchone() is not None
 
 
-def add(db: sqlite3.Connection, hello: Hello, message: Numbered, segment: int, offset: int) -> None:
+def named(db: sqlite3.Connection, table: str, name: str) -> int:
+    """The id of a camera or a label, which is added if it is new."""
+    if row := db.execute(f"SELECT id FROM {table} WHERE name = ?", (name,)).fetchone():
+        return int(row[0])
+    return db.execute(f"INSERT INTO {table} (name) VALUES (?)", (name,)).lastrowid or 0
+
+
+def add(db: sqlite3.Connection, hello: Hello, message: Stored, place: Place) -> None:
     """Indexes a message of the recording that `hello` opens, unless the index holds it already."""
-    db.execute("INSERT OR IGNORE INTO segments VALUES (?)", (segment,))
+    recording = _recording(db, hello, place.arrived_us)
+    db.execute(
+        "INSERT INTO segments VALUES (?, ?, ?, ?, NULL) ON CONFLICT (serial) "
+        "DO UPDATE SET bytes = excluded.bytes, arrived_us = excluded.arrived_us",
+        (place.segment, recording, place.end, place.arrived_us),
+    )
     if holds(db, message):
         return
-    if isinstance(message, Hello):
-        sql = "INSERT OR IGNORE INTO operators VALUES (?, ?)"
-        db.execute(sql, (hello.operator_digest, hello.operator))
-        sql = "INSERT INTO recordings (token, camera, started_us, hello) VALUES (?, ?, ?, ?)"
-        db.execute(sql, (hello.recording, hello.camera, hello.started_us, pack(hello)))
-    elif isinstance(message, End):
-        sql = "UPDATE recordings SET frames = ? WHERE token = ?"
-        db.execute(sql, (message.frames, hello.recording))
-    else:
-        _add_chunk(db, hello, message, segment, offset)
+    reached = 0
+    match message:
+        case Chunk():
+            _add_chunk(db, recording, hello, message, place)
+            reached = message.end_frame
+        case Loss(_, number, first, reached, reason):
+            sql = "INSERT INTO losses VALUES (?, ?, ?, ?, ?, ?)"
+            db.execute(sql, (recording, number, first, reached, reason, place.segment))
+        case End(_, _, frames, cut_short, clock_stepped):
+            sql = "UPDATE recordings SET frames = ?, cut_short = ? WHERE id = ?"
+            db.execute(sql, (frames, cut_short, recording))
+            if clock_stepped:
+                sql = "UPDATE recordings SET clock = ? WHERE id = ? AND clock = ?"
+                db.execute(sql, (Clock.doubtful.value, recording, Clock.unchecked.value))
+        case Bookmark(_, reached, measured_us):
+            db.execute(
+                "UPDATE segments SET reached_before = ? "
+                "WHERE serial = ? AND reached_before IS NULL",
+                (reached, place.segment),
+            )
+            if measured_us is not None:
+                _set_start(db, recording, hello, measured_us)
+    sql = "UPDATE recordings SET reached = max(reached, ?), arrived_us = ? WHERE id = ?"
+    db.execute(sql, (reached, place.arrived_us, recording))
+
+
+def _recording(db: sqlite3.Connection, hello: Hello, arrived_us: int) -> int:
+    row = db.execute("SELECT id FROM recordings WHERE token = ?", (hello.recording,)).fetchone()
+    if row:
+        return int(row[0])
+    sql = "INSERT OR IGNORE INTO operators VALUES (?, ?)"
+    db.execute(sql, (hello.operator_digest, hello.operator))
+    camera = named(db, "cameras", hello.camera)
+    started_us, clock = start_of(hello.started_us, None, arrived_us)
+    added = db.execute(
+        "INSERT INTO recordings (token, camera, hello, started_us, clock, arrived_us) "
+        "VALUES (?, ?, ?, ?, ?, ?)",
+        (hello.recording, camera, pack(hello), started_us, clock.value, arrived_us),
+    )
+    return int(added.lastrowid or 0)
+
+
+def _set_start(db: sqlite3.Connection, recording: int, hello: Hello, measured_us: int) -> None:
+    started_us, clock = start_of(hello.started_us, measured_us, measured_us)
+    sql = "SELECT started_us FROM recordings WHERE id = ?"
+    if shift_us := started_us - db.execute(sql, (recording,)).fetchone()[0]:
+        sql = "UPDATE detections SET at_us = at_us + ? WHERE recording = ?"
+        db.execute(sql, (shift_us, recording))
+    sql = "UPDATE recordings SET started_us = ?, clock = ?, measured_us = ? WHERE id = ?"
+    db.execute(sql, (started_us, clock.value, measured_us, recording))
 
 
 def _add_chunk(
-    db: sqlite3.Connection, hello: Hello, chunk: Chunk, segment: int, offset: int
+    db: sqlite3.Connection, recording: int, hello: Hello, chunk: Chunk, place: Place
 ) -> None:
-    sql = "SELECT id FROM recordings WHERE token = ?"
-    (recording,) = db.execute(sql, (hello.recording,)).fetchone()
-    frames = (chunk.format is not None, chunk.first_frame, len(chunk.objects))
-    sql = "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?)"
-    db.execute(sql, (recording, chunk.number, *frames, segment, offset))
-    db.executemany(
-        "INSERT INTO detections VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    frames = read_notes(chunk, hello, Detections())
+    db.execute(
+        "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
         (
-            (recording, notes.index, notes.time_us, found["label"], found["score"], *found["box"])
-            for notes in read_notes(chunk, hello, Detections())
-            if not notes.detections.held
-            for found in notes.detections.as_json()
+            *(recording, chunk.number, chunk.format is not None),
+            *(chunk.first_frame, chunk.end_frame, len(frames)),
+            *(frames[0].time_us, frames[-1].time_us, chunk.after_outage),
+            *(place.segment, place.offset, chunk.after_outage or any(chunk.missed)),
         ),
     )
+    sql = "SELECT camera, started_us FROM recordings WHERE id = ?"
+    camera, started_us = db.execute(sql, (recording,)).fetchone()
+    names = {label for notes in frames for label in notes.detections.labels}
+    labels = {name: named(db, "labels", name) for name in sorted(names)}
+    rows = [
+        (
+            *(recording, notes.index, rank),
+            *(camera, labels[found["label"]], int(found["score"] * SCORE_BANDS)),
+            *(started_us + notes.time_us, found["score"], *found["box"]),
+        )
+        for notes in frames
+        if not notes.detections.held
+        for rank, found in enumerate(notes.detections.as_json())
+    ]
+    db.executemany(f"INSERT OR IGNORE INTO detections VALUES ({', '.join('?' * 12)})", rows)
+    db.executemany("INSERT OR IGNORE INTO sightings VALUES (?, ?, ?)", {row[3:6] for row in rows})

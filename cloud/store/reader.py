@@ -6,101 +6,173 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cloud.store import index, segments
-from cloud.store.writer import StoreWriter
+from cloud.store import schema, segments, videos
+from cloud.store.clocks import Clock
+from cloud.store.gaps import Gap, GapFinder
+from cloud.store.search import Position, Query, Sighting, search
+from cloud.store.writer import StoreWriter, now_us
 from protocol.chunks import FrameNotes, read_notes
 from protocol.detections import Detections
 from protocol.errors import ProtocolError, SparsecamError
-from protocol.messages import Chunk, Hello, unpack_as
+from protocol.messages import Chunk, Hello, Status, unpack_as
+
+LINK_DOWN_AFTER_US = 8_000_000  # four missed statuses
 
 
 @dataclass(frozen=True)
 class Recording:
-    """One run of one edge. Ids rise in the order that recordings reached the cloud."""
+    """One run of one edge. Ids rise in the order that recordings reached the cloud.
+
+    They may change when the index is rebuilt; `hello.recording` never does.
+    """
 
     id: int
     hello: Hello
+    started_us: int  # since 1970
+    clock: Clock
+
+
+@dataclass(frozen=True)
+class CameraState:
+    """`heard_us` and `status` are None until it reports, and again after a rebuild."""
+
+    name: str
+    heard_us: int | None
+    status: Status | None
+
+    @property
+    def is_connected(self) -> bool:
+        return now_us() - (self.heard_us or 0) < LINK_DOWN_AFTER_US
 
 
 @dataclass(frozen=True)
 class ChunkEntry:
     number: int
     first_frame: int
-    frames: int
+    end_frame: int
+    first_us: int
+    last_us: int
     segment: int
     offset: int
 
 
+def require_store(folder: Path) -> None:
+    if not (folder / "segments").is_dir():
+        raise SparsecamError(f"there is no store at {folder}")
+
+
 class StoreReader:
-    """Belongs to the thread that made it."""
+    """Belongs to the thread that made it. Retention may take a recording away at any moment."""
 
     def __init__(self, folder: Path) -> None:
-        if not (folder / "segments").is_dir():
-            raise SparsecamError(f"there is no store at {folder}")
-        if not (path := folder / index.FILE_NAME).exists() or not path.stat().st_size:
+        require_store(folder)
+        if not (path := folder / schema.FILE_NAME).exists() or not path.stat().st_size:
             with StoreWriter(folder):
                 pass
         self.folder = folder
-        self.db = index.connect(folder)
+        self.db = schema.connect(folder)
 
     def cameras(self) -> list[str]:
+        """Those that have recordings."""
+        sql = "SELECT name FROM cameras WHERE id IN (SELECT camera FROM recordings) ORDER BY name"
+        return [name for (name,) in self.db.execute(sql)]
+
+    def camera_states(self) -> list[CameraState]:
+        rows = self.db.execute("SELECT name, heard_us, status FROM cameras ORDER BY name")
         return [
-            name for (name,) in self.db.execute("SELECT DISTINCT camera FROM recordings ORDER BY 1")
+            CameraState(name, heard_us, status and unpack_as(Status, status))
+            for name, heard_us, status in rows
         ]
 
     def recordings(self, camera: str) -> list[Recording]:
-        sql = "SELECT id FROM recordings WHERE camera = ? ORDER BY id"
-        return [self.recording(number) for (number,) in self.db.execute(sql, (camera,))]
+        return self._recordings("camera = (SELECT id FROM cameras WHERE name = ?)", camera)
 
     def recording(self, number: int) -> Recording:
-        (hello,) = self.db.execute(
-            "SELECT hello FROM recordings WHERE id = ?", (number,)
-        ).fetchone()
-        return Recording(number, unpack_as(Hello, hello))
+        for recording in self._recordings("id = ?", number):
+            return recording
+        raise SparsecamError(f"the store holds no recording {number}")
+
+    def _recordings(self, condition: str, value: object) -> list[Recording]:
+        sql = f"SELECT id, hello, started_us, clock FROM recordings WHERE {condition} ORDER BY id"
+        return [
+            Recording(number, unpack_as(Hello, hello), started_us, Clock(clock))
+            for number, hello, started_us, clock in self.db.execute(sql, (value,))
+        ]
 
     def has_ended(self, recording: Recording) -> bool:
         """Once true, no more of its chunks will come."""
-        sql = "SELECT frames IS NOT NULL FROM recordings WHERE id = ?"
-        return bool(self.db.execute(sql, (recording.id,)).fetchone()[0])
+        sql = "SELECT 1 FROM recordings WHERE id = ? AND frames IS NULL"
+        return self.db.execute(sql, (recording.id,)).fetchone() is None
+
+    def frame_count(self, recording: Recording) -> int:
+        """What the camera gave or, until that is known, up to the last frame heard of."""
+        sql = "SELECT max(max(coalesce(frames, 0), reached)) FROM recordings WHERE id = ?"
+        return int(self.db.execute(sql, (recording.id,)).fetchone()[0] or 0)
+
+    def duration_us(self, recording: Recording) -> int:
+        """To the end of the newest stored frame."""
+        newest = self._entry(recording, "1 ORDER BY number DESC")
+        return newest.last_us + recording.hello.frame_interval_us if newest else 0
+
+    def gaps(self, recording: Recording) -> list[Gap]:
+        with self.db:
+            self.db.execute("BEGIN")  # so that all its queries see one moment
+            return GapFinder(self.db, recording.id, recording.hello.frame_interval_us).gaps()
+
+    def videos(self, recording: Recording) -> list[videos.Video]:
+        sql = "SELECT name, first_frame, end_frame FROM videos WHERE recording = ? ORDER BY 2"
+        return [
+            videos.Video(videos.folder(self.folder) / name, *frames)
+            for name, *frames in self.db.execute(sql, (recording.id,))
+        ]
+
+    def labels(self) -> list[str]:
+        """Those that have ever been detected."""
+        return [name for (name,) in self.db.execute("SELECT name FROM labels ORDER BY name")]
+
+    def search(self, query: Query, limit: int, after: Position | None = None) -> list[Sighting]:
+        return search(self.db, query, limit, after)
 
     def entry_after(self, recording: Recording, number: int) -> ChunkEntry | None:
+        return self._entry(recording, "number > ? ORDER BY number", number)
+
+    def key_entry(self, recording: Recording, frame: int = 1 << 62) -> ChunkEntry | None:
+        """The chunk from which `frame`, by default the newest, is decoded."""
+        return self._entry(
+            recording, "is_key AND first_frame <= ? ORDER BY first_frame DESC", frame
+        )
+
+    def key_entry_at(self, recording: Recording, time_us: int) -> ChunkEntry | None:
+        """Likewise, for a time since the recording's start."""
+        return self._entry(recording, "is_key AND first_us <= ? ORDER BY first_us DESC", time_us)
+
+    def _entry(self, recording: Recording, choice: str, *values: int) -> ChunkEntry | None:
         row = self.db.execute(
-            "SELECT number, first_frame, frames, segment, offset FROM chunks "
-            "WHERE recording = ? AND number > ? ORDER BY number LIMIT 1",
-            (recording.id, number),
+            "SELECT number, first_frame, end_frame, first_us, last_us, segment, offset FROM chunks "
+            f"WHERE recording = ? AND {choice} LIMIT 1",
+            (recording.id, *values),
         ).fetchone()
         return ChunkEntry(*row) if row else None
-
-    def key_chunk_number(self, recording: Recording, frame: int) -> int:
-        """The chunk from which `frame` can be decoded."""
-        sql = "SELECT max(number) FROM chunks WHERE recording = ? AND is_key AND first_frame <= ?"
-        return int(self.db.execute(sql, (recording.id, frame)).fetchone()[0] or 1)
 
     def chunk(self, entry: ChunkEntry) -> Chunk:
         path = segments.segment_path(self.folder, entry.segment)
         return unpack_as(Chunk, segments.read(path, entry.offset))
 
-    def frame_count(self, recording: Recording) -> int:
-        """What the edge recorded or, until that is known, up to the last frame that has arrived."""
-        row = self.db.execute(
-            "SELECT coalesce(frames, (SELECT max(first_frame + frames) FROM chunks "
-            "WHERE recording = id), 0) FROM recordings WHERE id = ?",
-            (recording.id,),
-        ).fetchone()
-        return int(row[0])
-
-    def notes(self, recording: Recording, end_frame: int) -> Iterator[FrameNotes]:
-        """Times and objects of the frames before `end_frame`, but for those in damaged chunks."""
-        number, last = 0, Detections()
+    def notes(
+        self, recording: Recording, end_frame: int, first_frame: int = 0
+    ) -> Iterator[FrameNotes]:
+        """Times and objects of the frames in that range, but for those in damaged chunks."""
+        key = self.key_entry(recording, first_frame)
+        number, last = key.number - 1 if key else 0, Detections()
         while (entry := self.entry_after(recording, number)) and entry.first_frame < end_frame:
-            number = entry.number
+            last, number = last if entry.number == number + 1 else Detections(), entry.number
             try:
                 notes = read_notes(self.chunk(entry), recording.hello, last)
             except ProtocolError:
                 last = Detections()
             else:
                 last = notes[-1].detections
-                yield from notes
+                yield from (frame for frame in notes if first_frame <= frame.index < end_frame)
 
     def __enter__(self) -> StoreReader:
         return self

@@ -12,6 +12,7 @@ import os
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,6 +26,18 @@ FORMAT_VERSION = 1
 _OPENING = _MARK + bytes([FORMAT_VERSION])
 _SYNC = b"\xa7SCM"  # lets a scan find the next message after damage
 _HEADER = struct.Struct("<4sII")
+_ARRIVAL = struct.Struct("<Q")
+_LAST_US = 1 << 56
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a message lies, and when it came by the cloud's clock."""
+
+    segment: int
+    offset: int
+    end: int
+    arrived_us: int
 
 
 def segment_path(store: Path, serial: int) -> Path:
@@ -35,61 +48,65 @@ def serials(store: Path) -> list[int]:
     return sorted(int(path.stem) for path in (store / "segments").glob("[0-9]" * 10 + ".seg"))
 
 
-def sync_folder(folder: Path) -> None:
-    """A new file survives a power cut only once its folder has been written too."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync(path: Path) -> None:
+    """A file or a folder. A new file survives a power cut only once its folder is synced too."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
 
 
-def append(path: Path, messages: Sequence[bytes]) -> list[int]:
-    """Returns where each message starts, once all of them are durable."""
-    offsets = []
+def append(store: Path, serial: int, messages: Sequence[bytes], now_us: int) -> list[Place]:
+    """Returns where each message lies, once all of them are durable."""
+    path, places, arrival = segment_path(store, serial), [], _ARRIVAL.pack(now_us)
     with path.open("ab") as file:
         if is_new := file.tell() == 0:
             file.write(_OPENING)
         for message in messages:
-            offsets.append(file.tell())
-            file.write(_HEADER.pack(_SYNC, len(message), zlib.crc32(message)) + message)
+            offset, body = file.tell(), arrival + message
+            file.write(_HEADER.pack(_SYNC, len(body), zlib.crc32(body)) + body)
+            places.append(Place(serial, offset, file.tell(), now_us))
         file.flush()
         os.fsync(file.fileno())
     if is_new:
-        sync_folder(path.parent)
-    return offsets
+        sync(path.parent)
+    return places
 
 
 def _read(file: BinaryIO, offset: int) -> bytes | None:
-    """The message at `offset`, or None if it is damaged."""
+    """The arrival time and the message at `offset`, or None if they are damaged."""
     file.seek(offset)
     _, size, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
-    message = file.read(min(size, MAX_MESSAGE_BYTES))
-    sound = size > 0 and zlib.crc32(message) == checksum
-    return message if sound else None
+    if not _ARRIVAL.size < size <= _ARRIVAL.size + MAX_MESSAGE_BYTES:
+        return None
+    body = file.read(size)
+    return body if len(body) == size and zlib.crc32(body) == checksum else None
 
 
 def read(path: Path, offset: int) -> bytes:
     try:
         with path.open("rb") as file:
-            message = _read(file, offset)
+            body = _read(file, offset)
     except FileNotFoundError:
         raise ProtocolError(f"{path.name} is missing") from None
-    if message is None:
+    if body is None:
         raise ProtocolError(f"{path.name} is damaged at byte {offset}")
-    return message
+    return body[_ARRIVAL.size :]
 
 
-def scan(path: Path) -> Iterator[tuple[int, bytes]]:
-    """Every sound message, with its offset. A crash may have left half of one at the end."""
+def scan(store: Path, serial: int) -> Iterator[tuple[Place, bytes]]:
+    """Every sound message. A crash may have left half of one at the end."""
+    path = segment_path(store, serial)
     data = path.read_bytes()
     if data.startswith(_MARK) and data[: len(_OPENING)] > _OPENING:
         raise SparsecamError(f"{path} is from a newer sparsecam: upgrade this one")
     file, offset = io.BytesIO(data), len(_OPENING)
     while 0 < offset < len(data):
-        if (message := _read(file, offset)) is None:
+        if (body := _read(file, offset)) is None:
             log.warning("%s is damaged or cut short at byte %d", path.name, offset)
             offset = data.find(_SYNC, offset + 1)
         else:
-            yield offset, message
-            offset += _HEADER.size + len(message)
+            arrived_us = _ARRIVAL.unpack_from(body)[0] % _LAST_US
+            yield Place(serial, offset, file.tell(), arrived_us), body[_ARRIVAL.size :]
+            offset = file.tell()

@@ -1,39 +1,50 @@
-"""The index of a store's MP4 files, and of how far each recording has been reconstructed."""
+"""A store's MP4 files. A finished one's name says all that the index holds of it."""
 
 from __future__ import annotations
 
+import re
+import sqlite3
+from dataclasses import dataclass
 from pathlib import Path
 
-from cloud.store.reader import Recording, StoreReader
+# Camera names come from the wire, so they stay out of it.
+_NAME = re.compile(r"([0-9a-f]{16})-([0-9]{8,17})-([0-9]{8,17})\.mp4")
 
 
-class VideoIndex:
-    def __init__(self, store: StoreReader) -> None:
-        self.folder = store.folder / "video"
-        self._db = store.db
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    first_frame: int
+    end_frame: int
 
-    def unrendered(self) -> dict[int, bool]:
-        """Whether each of these recordings has ended, oldest first."""
-        sql = "SELECT id, frames IS NOT NULL FROM recordings WHERE NOT rendered ORDER BY id"
-        return dict(self._db.execute(sql))
 
-    def frames_done(self, recording: Recording) -> int:
-        sql = "SELECT max(end_frame) FROM videos WHERE recording = ?"
-        return int(self._db.execute(sql, (recording.id,)).fetchone()[0] or 0)
+def folder(store: Path) -> Path:
+    return store / "video"
 
-    def path(self, recording: Recording, first_frame: int) -> Path:
-        """Camera names come from the wire, so they stay out of it."""
-        return self.folder / f"{recording.id:04d}-{first_frame:08d}.mp4"
 
-    def paths(self, recording: Recording) -> list[Path]:
-        sql = "SELECT name FROM videos WHERE recording = ? ORDER BY first_frame"
-        return [self.folder / name for (name,) in self._db.execute(sql, (recording.id,))]
+def path_of(store: Path, token: bytes, first_frame: int, end_frame: int) -> Path:
+    return folder(store) / f"{token.hex()}-{first_frame:08d}-{end_frame:08d}.mp4"
 
-    def add(self, recording: Recording, first_frame: int, end_frame: int) -> None:
-        row = (recording.id, first_frame, end_frame, self.path(recording, first_frame).name)
-        with self._db:
-            self._db.execute("INSERT OR REPLACE INTO videos VALUES (?, ?, ?, ?)", row)
 
-    def mark_rendered(self, recording: Recording) -> None:
-        with self._db:
-            self._db.execute("UPDATE recordings SET rendered = 1 WHERE id = ?", (recording.id,))
+def enlist(db: sqlite3.Connection, path: Path) -> bool:
+    """Returns False if the file is none of ours, or its recording is not in the index."""
+    if not (match := _NAME.fullmatch(path.name)):
+        return False
+    with db:
+        sql = "INSERT OR IGNORE INTO videos SELECT id, ?, ?, ?, ? FROM recordings WHERE token = ?"
+        row = (int(match[2]), int(match[3]), path.name, path.stat().st_size)
+        return db.execute(sql, (*row, bytes.fromhex(match[1]))).rowcount > 0
+
+
+def adopt_unlisted(db: sqlite3.Connection, store: Path) -> None:
+    listed = {name for (name,) in db.execute("SELECT name FROM videos")}
+    for path in sorted(folder(store).glob("*.mp4")):
+        if path.name not in listed and path.is_file():
+            enlist(db, path)
+
+
+def delete(db: sqlite3.Connection, store: Path, recording: int, condition: str, frame: int) -> None:
+    rows = f"FROM videos WHERE recording = ? AND {condition}"
+    for (name,) in db.execute(f"SELECT name {rows}", (recording, frame)).fetchall():
+        (folder(store) / name).unlink(missing_ok=True)
+    db.execute(f"DELETE {rows}", (recording, frame))

@@ -22,6 +22,11 @@ def write_errors(path: Path) -> Iterator[None]:
         raise SparsecamError(f"cannot write {path}: {error.strerror}") from error
 
 
+def leftover_path(folder: Path) -> Path:
+    """A new hidden name, of the kind that `remove_leftovers` deletes."""
+    return folder / f".sparsecam-{secrets.token_hex(8)}.part"
+
+
 def remove_leftovers(folder: Path) -> None:
     """Deletes the staged files of killed writers. No writer may be at work in `folder`."""
     for path in folder.glob(".sparsecam-*.part"):
@@ -33,7 +38,7 @@ class StagedFile:
 
     def __init__(self, path: Path) -> None:
         self._target = Path(os.path.realpath(path))  # a link is written through, not replaced
-        self.temporary = self._target.with_name(f".sparsecam-{secrets.token_hex(8)}.part")
+        self.temporary = leftover_path(self._target.parent)
         if self._target.exists() and not self._target.is_file():
             raise SparsecamError(f"cannot write {path}: it is a folder, a device or a pipe")
         self.temporary.touch(exist_ok=False)

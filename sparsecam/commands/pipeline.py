@@ -8,6 +8,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from cloud.options import DecoderName, DecoderOptions
+from cloud.store_options import RetentionOptions
+from edge.field_options import FieldOptions
 from edge.options import EdgeOptions
 from protocol.errors import SparsecamError
 from sparsecam import DEMO_CLIP
@@ -21,7 +23,7 @@ DEFAULT_ADDRESS = "tcp://127.0.0.1:5555"
 VIDEO_SECONDS = 60.0
 
 Store = Annotated[Path, Option(metavar="DIR", help="The folder that holds the recordings.")]
-_SOURCE_HELP = "A video file, an image or a folder of images."
+_SOURCE_HELP = "A video file, an image, a folder of images, or a camera's URL or device."
 _BOXES_HELP = "Draw the detections on the video."
 
 
@@ -34,6 +36,7 @@ def run(
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
     backend: BackendOption = Backend.auto,
     sending: EdgeOptions,
+    field: FieldOptions,
     decoding: DecoderOptions,
     linking: LinkOptions,
 ) -> None:
@@ -43,7 +46,7 @@ def run(
     from sparsecam.local_cloud import LocalJob
 
     source = str(DEMO_CLIP) if source is None else source
-    job = LocalJob(source, store, sending, decoding, backend, boxes, linking.simulated())
+    job = LocalJob(source, store, sending, decoding, backend, boxes, linking.simulated(), field)
     summary = run_locally(job, stop)
     if summary is None:
         raise Exit(INTERRUPTED)
@@ -61,8 +64,9 @@ def edge(
     keys: Annotated[Path | None, Option(metavar="FILE", help="This camera's key file.")] = None,
     backend: BackendOption = Backend.auto,
     sending: EdgeOptions,
+    field: FieldOptions,
 ) -> None:
-    """Detect, measure and send one camera. Ends once the cloud has acknowledged everything."""
+    """Detect, measure and send one camera. A file ends once the cloud has it all."""
     stop = stop_on_signal()
     from edge.camera import operate
     from edge.capture import Capture
@@ -73,10 +77,10 @@ def edge(
 
     with (
         edge_socket(connect, Keys.read(keys, of_cloud=False) if keys else None) as socket,
-        open_source(source, gray=sending.gray) as frames,
+        open_source(source, gray=sending.gray, timeout_s=field.source_timeout) as frames,
     ):
         capture = Capture(frames, sending, backend)
-        with Spool(spool, sending.camera) as waiting:
+        with Spool(spool, sending.camera, field.spool_bytes) as waiting:
             uplink = Uplink(socket, waiting, capture)
             if not operate(capture, waiting, uplink, stop) or stop.is_set():
                 raise Exit(INTERRUPTED)
@@ -95,13 +99,16 @@ def cloud(
     boxes: Annotated[bool, Option(help=_BOXES_HELP)] = False,
     backend: BackendOption = Backend.auto,
     decoding: DecoderOptions,
+    keeping: RetentionOptions,
 ) -> None:
     """Receive, store and reconstruct any number of cameras, until stopped."""
     stop = stop_on_signal()
     if http != "off":
         raise SparsecamError("this version has no HTTP server: use --http off")
+    limits = keeping.limits()
     from cloud.renderer import Observer, Renderer
     from cloud.service import serve
+    from cloud.store import Retention
 
     renderer = Renderer(decoding, backend, Observer(), boxes=boxes, video_seconds=VIDEO_SECONDS)
     serve(
@@ -110,6 +117,7 @@ def cloud(
         None if decoding.decoder == DecoderName.none else renderer,
         stop,
         keys=keys,
+        retention=Retention(*limits) if any(limits) else None,
         on_listening=lambda address: log.info("listening on %s", address),
     )
 
@@ -136,6 +144,7 @@ def export(
     """Write a camera's video, frames or detections out of a store."""
     from cloud.export import Export, Targets, choose_recordings
     from cloud.store import StoreReader
+    from cloud.store.gaps import describe
     from sparsecam.progress import progress_bars
 
     targets = Targets(video, frames, detections, boxes)
@@ -145,6 +154,8 @@ def export(
         bar = bars.add_task("reconstructed", total=total, visible=bool(video or frames))
         job = Export(reader, recordings, on_frame=lambda: bars.advance(bar))
         job.write(targets, decoding, backend)
+    for line in describe(job.gaps):
+        log.info("%s", line)
     if job.lost_frames:
         raise SparsecamError(
             f"exported {job.frames} frames; {job.lost_frames} more are missing or damaged"

@@ -21,7 +21,7 @@ def answer(tmp_path):
     with StoreWriter(tmp_path) as store:
         intake = Intake(store)
         yield lambda *sent, camera=None: intake.answer(
-            [Arrival(m if isinstance(m, bytes) else pack(m), camera) for m in sent]
+            [Arrival(m if isinstance(m, bytes) else pack(m), camera) for m in sent], 0
         )
 
 

@@ -1,10 +1,10 @@
 from threading import Event
 
-from cloud import playback
 from cloud.options import DecoderName, DecoderOptions
 from cloud.renderer import Observer, Renderer
+from cloud.store import StoreWriter
 from tests.clips import moving_frames, read_frames
-from tests.streams import psnrs, recording, store_messages
+from tests.streams import psnrs, recording, status_of, store_messages
 from trt_engines.backend import Backend
 
 
@@ -25,9 +25,8 @@ class StopAt(Observer):
 
 def render(store, observer):
     options = DecoderOptions(DecoderName.linear)
-    Renderer(options, Backend.auto, observer, boxes=False, video_seconds=3).run(
-        store, observer.stop
-    )
+    with Renderer(options, Backend.auto, observer, boxes=False, video_seconds=3) as renderer:
+        renderer.run(store, observer.stop)
     return observer.videos
 
 
@@ -45,17 +44,21 @@ def test_a_restart_goes_on_where_the_videos_end_with_no_frame_twice(tmp_path):
 
 
 def test_a_recording_that_cannot_be_written_does_not_hold_up_the_next(tmp_path, caplog):
-    for camera in ("gate", "yard"):
-        store_messages(tmp_path, recording(moving_frames(9), camera))
-    (tmp_path / "video" / "0001-00000000.mp4").mkdir(parents=True)
+    gate, yard = (
+        recording(moving_frames(count), name) for count, name in ((2, "gate"), (30, "yard"))
+    )
+    for messages in (gate, yard):
+        store_messages(tmp_path, messages)
+    (tmp_path / "video" / f"{gate[0].recording.hex()}-00000000-00000002.mp4").mkdir(parents=True)
     (video,) = render(tmp_path, StopAt())
-    assert (video.name, len(read_frames(video))) == ("0002-00000000.mp4", 9)
+    assert video.name.startswith(yard[0].recording.hex()) and len(read_frames(video)) == 30
     assert caplog.text.count("gate: the video of recording 1 waits for a retry") == 1
 
 
-def test_a_live_recording_whose_start_went_to_another_store_gets_its_video(tmp_path, monkeypatch):
-    monkeypatch.setattr(playback, "WINDOW_MESSAGES", 8)
+def test_a_live_recording_whose_start_went_to_another_store_gets_its_video(tmp_path):
     hello, *chunks, _ = recording(moving_frames(40), cr=25)
-    store_messages(tmp_path, [hello, *chunks[2:]])
+    with StoreWriter(tmp_path) as store:
+        store.add(hello, [hello, *chunks[2:]])
+        store.note(status_of(hello, settled=40))
     render(tmp_path, StopAt(15))
-    assert [path.name for path in tmp_path.glob("video/*")] == ["0001-00000010.mp4"]
+    assert [path.name.split("-")[1] for path in tmp_path.glob("video/*")] == ["00000010"]

@@ -56,12 +56,12 @@ def test_a_full_disk_stops_acknowledgements_until_there_is_room(tmp_path, monkey
     arrivals = [Arrival(pack(message)) for message in MESSAGES]
     with StoreWriter(tmp_path) as store:
         intake = Intake(store)
-        intake.answer(arrivals[:2])
+        intake.answer(arrivals[:2], 0)
         with monkeypatch.context() as patch:
             patch.setattr(os, "fsync", full)
             for _ in range(3):
-                assert intake.answer(arrivals[2:4]) == [None, None]
-        assert all(isinstance(answer, Ack) for answer in intake.answer(arrivals[2:]))
+                assert intake.answer(arrivals[2:4], 0) == [None, None]
+        assert all(isinstance(answer, Ack) for answer in intake.answer(arrivals[2:], 0))
     assert caplog.text.count("No space left") == 1
     assert len(list(tmp_path.glob("segments/*"))) == 2
     assert stored_chunks(tmp_path) == (MESSAGES[1:-1], 25, True)
@@ -98,7 +98,7 @@ def test_reading_creates_no_store(tmp_path):
 def test_a_rebuild_steps_over_a_damaged_length_and_knows_what_is_missing(tmp_path, damaged):
     (segment,) = store_messages(tmp_path, MESSAGES).glob("segments/*")
     data = bytearray(segment.read_bytes())
-    data[data.index(pack(MESSAGES[damaged])) - 6] ^= 1
+    data[data.index(pack(MESSAGES[damaged])) - 14] ^= 1
     segment.write_bytes(data)
     (tmp_path / "index.sqlite").write_bytes(b"")
     assert stored_chunks(tmp_path)[0] == [m for m in MESSAGES[1:-1] if m != MESSAGES[damaged]]

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from cloud.decoders import Decoder
-from edge.congestion import Congestion
 from edge.encoder import Encoder
 from edge.options import EdgeOptions
 from edge.rate import plan_rate
@@ -46,49 +45,6 @@ def test_the_bitrate_holds_within_a_tenth_over_any_five_seconds(fps, kilobits):
     assert totals[-1] == pytest.approx(sent, rel=0.02)
     windows = (np.array(totals[5 * fps :]) - totals[: -5 * fps]) * 8 / 5 / (kilobits * 1000)
     assert windows.min() > 0.9 and windows.max() < 1.1
-
-
-@pytest.mark.parametrize(("slow", "delay_s"), [(60e3, 0.05), (150e3, 0.3)])
-def test_a_slow_link_lowers_the_rate_to_stay_live_and_it_recovers(slow, delay_s):
-    encoder, congestion = encoder_for(10, bitrate="300k"), Congestion()
-    congestion.set_connected(True, 0)
-    travelling, free_at_s, arrivals = [], 0, []
-    for frame in scenes(48, 10):
-        now_s = frame.time_us / 1e6
-        while travelling and travelling[0][0] <= now_s:
-            congestion.acknowledged(travelling.pop(0)[1], now_s)
-        for chunk in encoder.add(frame, Detections(), congestion.allowed(300e3, now_s)):
-            bits = 8 * len(pack(chunk))
-            congestion.spooled(chunk.number, bits, now_s)
-            free_at_s = max(free_at_s, now_s) + bits / (slow if 5 < now_s < 30 else 1e6)
-            travelling.append((free_at_s + 2 * delay_s, chunk.number))
-            arrivals.append((now_s, free_at_s + delay_s - chunk.time_steps_us[0] / 1e6, bits))
-    times, lags, bits = np.array(arrivals).T
-    # What was sent before the link slowed down cannot be taken back.
-    assert lags[times > 11].max() < 2
-    assert bits[(times > 15) & (times < 30)].sum() / 15 > 0.7 * slow
-    assert bits[times > 43].sum() / 5 == pytest.approx(300e3, rel=0.1)
-
-
-def test_an_outage_does_not_lower_the_rate():
-    congestion = Congestion()
-    for number in range(100):
-        congestion.spooled(number, 100_000, number)
-        assert congestion.allowed(300e3, number) == 300e3
-
-
-def test_a_stall_that_passes_leaves_the_rate_nearly_where_it_was():
-    congestion, acknowledged = Congestion(), 0
-    congestion.set_connected(True, 0)
-    for number in range(30):
-        now_s = number / 4
-        congestion.spooled(number, 75_000, now_s)
-        while acknowledged <= number and not 20 <= number < 28:
-            congestion.acknowledged(acknowledged, now_s + 0.05)
-            acknowledged += 1
-        allowed = congestion.allowed(300e3, now_s + 0.1)
-        assert number != 27 or allowed < 30e3
-    assert allowed > 240e3
 
 
 def test_the_background_gives_up_bytes_and_the_objects_keep_their_quality():

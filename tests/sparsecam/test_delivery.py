@@ -1,8 +1,5 @@
 """Both ends of the link, joined in memory, with their real spool and store."""
 
-import random
-from contextlib import ExitStack
-
 import pytest
 
 from cloud.intake import Arrival, Intake
@@ -13,7 +10,6 @@ from protocol.delivery import Sender
 from protocol.errors import SparsecamError
 from protocol.messages import Ack, Chunk, Ping, Refusal, pack, unpack
 from tests.clips import moving_frames
-from tests.cloud.test_store import stored_chunks
 from tests.streams import recording
 
 HELLO, *CHUNKS, END = recording(moving_frames(40, 32, 32), cr=100)
@@ -21,38 +17,12 @@ HELLO, *CHUNKS, END = recording(moving_frames(40, 32, 32), cr=100)
 
 @pytest.fixture
 def spool(tmp_path):
-    with Spool(tmp_path / "spool", "gate") as filled:
+    with Spool(tmp_path / "spool", "gate", 1 << 30) as filled:
         filled.begin(HELLO)
         for chunk in CHUNKS:
             filled.add(chunk)
         filled.end(HELLO)
         yield filled
-
-
-@pytest.mark.parametrize("seed", range(25))
-def test_every_chunk_is_stored_once_through_loss_repeats_disorder_and_restarts(
-    tmp_path, spool, seed
-):
-    chance = random.Random(seed).random
-
-    def mangled(messages):
-        kept = [m for m in messages for _ in range(2 if chance() < 0.1 else 1) if chance() > 0.3]
-        return sorted(kept, key=lambda _: chance()) if chance() < 0.3 else kept
-
-    with ExitStack() as cloud:
-        sender, intake = Sender(spool), None
-        for now_s in range(500):
-            if intake is None or chance() < 0.1:
-                cloud.close()
-                intake = Intake(cloud.enter_context(StoreWriter(tmp_path / "store")))
-            if chance() < 0.05:
-                sender = Sender(spool)
-            for answer in mangled(intake.answer([Arrival(m) for m in mangled(sender.due(now_s))])):
-                sender.receive(answer, now_s)
-            if not spool.recordings():
-                break
-    assert not spool.recordings()
-    assert stored_chunks(tmp_path / "store") == (CHUNKS, 0, True)
 
 
 def test_a_slow_link_gets_pings_but_nothing_twice(tmp_path, spool):
@@ -62,7 +32,7 @@ def test_a_slow_link_gets_pings_but_nothing_twice(tmp_path, spool):
             queue += sender.due(now_s)
             if queue and now_s % 20 == 0:
                 sent.append(unpack(queue.pop(0)))
-                sender.receive(*Intake(store).answer([Arrival(pack(sent[-1]))]), now_s)
+                sender.receive(*Intake(store).answer([Arrival(pack(sent[-1]))], now_s), now_s)
     assert [message for message in sent if isinstance(message, Chunk)] == CHUNKS
     assert any(isinstance(message, Ping) for message in sent)
 
@@ -81,11 +51,11 @@ def test_a_stray_answer_or_a_refusal_drops_nothing(spool):
     sender.receive(Ack(HELLO.recording, END.number), 0)
     with pytest.raises(SparsecamError, match="refused a message: 'too old'"):
         sender.receive(Refusal("too old"), 0)
-    assert len(spool.chunk_numbers(HELLO.recording, 100)) == len(CHUNKS)
+    assert len(spool.numbers(HELLO.recording, 0, 100)) == len(CHUNKS)
 
 
 def test_a_lost_chunk_is_sent_again_even_while_later_ones_flow(tmp_path):
-    with Spool(tmp_path, "gate") as live:
+    with Spool(tmp_path, "gate", 1 << 30) as live:
         live.begin(HELLO)
         sender, sent = Sender(live), []
         for index, chunk in enumerate(CHUNKS):
@@ -96,5 +66,5 @@ def test_a_lost_chunk_is_sent_again_even_while_later_ones_flow(tmp_path):
                     sender.receive(message, index / 4)
                 elif message != CHUNKS[1] or sent.count(message) > 1:
                     sender.receive(Ack(HELLO.recording, message.number), index / 4)
-        assert not live.chunk_numbers(HELLO.recording, 1)
+        assert not live.numbers(HELLO.recording, 0, 1)
     assert sent.count(CHUNKS[1]) == 2

@@ -93,7 +93,7 @@ def test_pacing_takes_the_clips_time_and_does_not_change_the_stream(tmp_path):
     )
     assert paced["seconds"] >= 2
     assert (paced["measurements"], paced["psnr"]) == (fast["measurements"], fast["psnr"])
-    assert paced["bytes"] == pytest.approx(fast["bytes"], abs=20)  # a busy machine may add pings
+    assert paced["bytes"] == pytest.approx(fast["bytes"], abs=400)  # statuses and pings
     assert paced["videos"] != fast["videos"]
 
 

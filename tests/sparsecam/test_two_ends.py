@@ -145,7 +145,7 @@ def test_reported_bytes_are_those_that_cross_the_socket(site):
             cloud.shutdown(socket.SHUT_RDWR)
     assert f"70 frames in {carried} bytes" in delivering.result()[1]
     benchmarked = Stream(read_frames(site.clip), EdgeOptions(), 40_000).wire_bytes
-    assert carried == pytest.approx(benchmarked, abs=20)  # a busy machine may add a few pings
+    assert 0 < carried - benchmarked < 400  # a few statuses and, on a busy machine, pings
 
 
 def test_keys_let_in_an_enrolled_camera_under_its_own_name_only(site):

@@ -1,0 +1,86 @@
+"""What the renderer asks of the index, and what it writes there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cloud.store import segments, videos
+from cloud.store.reader import ChunkEntry, Recording, StoreReader
+from cloud.store.retention import DELETED_BEFORE
+from cloud.store.writer import now_us
+
+ABANDONED_AFTER_US = 86_400_000_000  # of silence; its video then goes on past its holes
+
+_SETTLED = f"iif(arrived_us < :now - {ABANDONED_AFTER_US}, reached, settled)"
+
+
+@dataclass(frozen=True)
+class Unrendered:
+    """It changes whenever there may be more to do."""
+
+    camera: int
+    ended: bool
+    paced: bool
+    arrived_us: int
+    settled: int
+
+
+class Progress:
+    def __init__(self, store: StoreReader) -> None:
+        self.folder = videos.folder(store.folder)
+        self._store, self._db = store, store.db
+
+    def unrendered(self) -> dict[int, Unrendered]:
+        """By id, oldest first."""
+        rows = self._db.execute(
+            f"SELECT id, camera, frames NOT NULL, paced, arrived_us, {_SETTLED} "
+            "FROM recordings WHERE NOT rendered ORDER BY id",
+            {"now": now_us()},
+        )
+        return {number: Unrendered(*facts) for number, *facts in rows}
+
+    def is_rendered(self, recording: int) -> bool:
+        sql = "SELECT 1 FROM recordings WHERE id = ? AND rendered"
+        return self._db.execute(sql, (recording,)).fetchone() is not None
+
+    def settled(self, recording: Recording) -> int:
+        """Frames before this one are not worth waiting for."""
+        sql = f"SELECT max({_SETTLED}) FROM recordings WHERE id = :id"
+        (settled,) = self._db.execute(sql, {"id": recording.id, "now": now_us()}).fetchone()
+        return int(settled or 0)
+
+    def frames_done(self, recording: Recording) -> int:
+        sql = "SELECT max(end_frame) FROM videos WHERE recording = ?"
+        return int(self._db.execute(sql, (recording.id,)).fetchone()[0] or 0)
+
+    def add_video(self, recording: Recording, file: Path, first_frame: int, end_frame: int) -> None:
+        """Gives a whole video its name and lists it. If that cannot be, it is deleted."""
+        token, listed = recording.hello.recording, False
+        path = videos.path_of(self._store.folder, token, first_frame, end_frame)
+        try:
+            file = file.replace(path)
+            segments.sync(self.folder)
+            listed = videos.enlist(self._db, path)
+        finally:
+            if not listed:
+                file.unlink(missing_ok=True)
+        with self._db:  # retention may have overtaken it
+            for (frame,) in self._db.execute(DELETED_BEFORE, (recording.id,)).fetchall():
+                videos.delete(self._db, self._store.folder, recording.id, "end_frame <= ?", frame)
+
+    def forget_videos(self, recording: Recording, first_frame: int) -> None:
+        with self._db:
+            videos.delete(
+                self._db, self._store.folder, recording.id, "first_frame >= ?", first_frame
+            )
+
+    def mark_rendered(self, recording: Recording) -> None:
+        with self._db:
+            self._db.execute("UPDATE recordings SET rendered = 1 WHERE id = ?", (recording.id,))
+
+    def mark_damaged(self, recording: Recording, entry: ChunkEntry) -> None:
+        """Takes the chunk out of the index, which shows it as a gap."""
+        with self._db:
+            sql = "DELETE FROM chunks WHERE recording = ? AND number = ?"
+            self._db.execute(sql, (recording.id, entry.number))

@@ -1,0 +1,60 @@
+"""Deletes the oldest segments, each with its rows and its videos."""
+
+from __future__ import annotations
+
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+
+from cloud.store import segments, videos
+
+# What a recording held before its first remaining segment has been deleted.
+DELETED_BEFORE = """
+SELECT coalesce(
+    (SELECT coalesce(reached_before, 0) FROM segments
+     WHERE recording = recordings.id ORDER BY serial LIMIT 1),
+    reached
+) FROM recordings WHERE id = ?
+"""
+_SIZE = """
+SELECT (SELECT total(bytes) FROM segments) + (SELECT total(bytes) FROM videos)
+    + (page_count - freelist_count) * page_size
+FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+"""
+
+
+@dataclass(frozen=True)
+class Retention:
+    """Age counts from a segment's last arrival by the cloud's clock, never from an edge's times."""
+
+    max_bytes: int | None = None  # of segments, videos and the index together
+    max_age_s: float | None = None
+
+
+def expire(db: sqlite3.Connection, store: Path, retention: Retention, now_us: int) -> int | None:
+    """Deletes one segment if the store is too large or holds too old a one, and says which."""
+    oldest = db.execute(
+        "SELECT recording, arrived_us FROM segments ORDER BY arrived_us, serial LIMIT 1"
+    ).fetchone()
+    if oldest is None:
+        return None
+    recording, arrived_us = oldest
+    too_old = retention.max_age_s and now_us - arrived_us > retention.max_age_s * 1e6
+    if not (
+        too_old or (retention.max_bytes and db.execute(_SIZE).fetchone()[0] > retention.max_bytes)
+    ):
+        return None
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        sql = "SELECT min(serial) FROM segments WHERE recording = ?"
+        (serial,) = db.execute(sql, (recording,)).fetchone()
+        # Files go first: on a full disk that makes the room which deleting the rows needs.
+        segments.segment_path(store, serial).unlink(missing_ok=True)
+        db.execute("DELETE FROM chunks WHERE segment = ?", (serial,))
+        db.execute("DELETE FROM losses WHERE recording = ? AND segment = ?", (recording, serial))
+        db.execute("DELETE FROM segments WHERE serial = ?", (serial,))
+        (frame,) = db.execute(DELETED_BEFORE, (recording,)).fetchone()
+        videos.delete(db, store, recording, "end_frame <= ?", frame)
+        if db.execute(sql, (recording,)).fetchone()[0] is None:
+            db.execute("DELETE FROM recordings WHERE id = ? AND frames NOT NULL", (recording,))
+    return int(serial)

@@ -1,0 +1,86 @@
+"""Paged search of a store's detections, newest first.
+
+The indexes hold one run in order of time for each label and band of scores, with and without the
+camera. A search merges the runs that match, so its work follows the page and not the store.
+"""
+
+from __future__ import annotations
+
+import heapq
+import sqlite3
+from dataclasses import dataclass
+from itertools import islice
+
+from cloud.store.schema import SCORE_BANDS
+
+Position = tuple[int, int, int, int]  # time, recording, frame and place in the frame
+
+
+@dataclass(frozen=True)
+class Query:
+    """Times are microseconds since 1970, and `until_us` is left out."""
+
+    label: str | None = None
+    camera: str | None = None
+    since_us: int = 0
+    until_us: int = 1 << 62
+    min_score: float = 0
+
+
+@dataclass(frozen=True)
+class Sighting:
+    at_us: int
+    recording: int
+    frame: int
+    place: int
+    camera: str
+    label: str
+    score: float
+    box: tuple[float, ...]
+
+    @property
+    def position(self) -> Position:
+        return self.at_us, self.recording, self.frame, self.place
+
+
+_RUNS = """
+SELECT DISTINCT iif(:camera IS NULL, NULL, camera), label, band FROM sightings WHERE band >= :band
+    AND (:camera IS NULL OR camera = (SELECT id FROM cameras WHERE name = :camera))
+    AND (:label IS NULL OR label = (SELECT id FROM labels WHERE name = :label))
+"""
+_RUN = """
+SELECT at_us, recording, frame, place FROM detections INDEXED BY {}
+WHERE {} label = ? AND band = ? AND at_us >= ? AND (at_us, recording, frame, place) < (?, ?, ?, ?)
+    AND score >= ?
+ORDER BY at_us DESC, recording DESC, frame DESC, place DESC
+"""
+_DETAILS = """
+SELECT cameras.name, labels.name, score, x1, y1, x2, y2
+FROM detections JOIN cameras ON cameras.id = camera JOIN labels ON labels.id = label
+WHERE recording = ? AND frame = ? AND place = ?
+"""
+
+
+def search(
+    db: sqlite3.Connection, query: Query, limit: int, after: Position | None = None
+) -> list[Sighting]:
+    """For the next page, give the last sighting's `position` as `after`."""
+    before = min(after or (query.until_us, 0, 0, 0), (query.until_us, 0, 0, 0))
+    band = int(query.min_score * SCORE_BANDS)
+    runs = db.execute(_RUNS, {"camera": query.camera, "label": query.label, "band": band})
+    any_camera = query.camera is None
+    sql = _RUN.format(*(("by_label", "") if any_camera else ("by_camera", "camera = ? AND")))
+    bounds = (query.since_us, *before, query.min_score)
+
+    def first_before(run: tuple[int, ...], count: int) -> list[Position]:
+        return db.execute(f"{sql} LIMIT {count:d}", (*run[any_camera:], *bounds)).fetchall()
+
+    # Only the runs with the newest heads can reach the page.
+    heads = {run: first_before(run, 1) for run in runs.fetchall()}
+    nearest = heapq.nlargest(limit, filter(heads.get, heads), key=heads.__getitem__)
+    merged = heapq.merge(*(first_before(run, limit) for run in nearest), reverse=True)
+    return [
+        Sighting(*position, camera, label, score, tuple(box))
+        for position in islice(merged, limit)
+        for camera, label, score, *box in db.execute(_DETAILS, position[1:])
+    ]
