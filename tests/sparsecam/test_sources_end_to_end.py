@@ -1,7 +1,9 @@
-"""Awkward sources through `run` and `export`."""
+"""Awkward files and failing cameras, through `run` and `export`."""
 
 import json
+import os
 import re
+import signal
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -15,8 +17,17 @@ from cloud.export import Export, Targets, choose_recordings
 from cloud.options import DecoderName, DecoderOptions
 from cloud.store import StoreReader
 from protocol.colour import to_rgb
-from protocol.pictures import Picture, PictureFormat
-from tests.cameras import number_of, numbered_pixels
+from protocol.pictures import Frame, Picture, PictureFormat
+from tests.cameras import (
+    LOGIN,
+    PASSWORD,
+    TOKEN,
+    MjpegCamera,
+    dead_host,
+    leaks,
+    number_of,
+    numbered_pixels,
+)
 from tests.clips import (
     MATRIX_TAGS,
     RANGE_TAGS,
@@ -27,7 +38,8 @@ from tests.clips import (
     write_clip,
 )
 from tests.marker_detector import write_marker_detector
-from tests.processes import sparsecam
+from tests.processes import finish, sparsecam, started, wait_until
+from tests.rtsp_camera import RtspCamera, needs_mediamtx
 from trt_engines.backend import Backend
 
 
@@ -200,3 +212,67 @@ def test_colours_and_their_tags_reach_the_stored_video(tmp_path, through, full_r
         stored = next(container.decode(video=0))
     assert {name: getattr(stored, name) for name in tags} == tags
     assert bar_error(to_rgb(read_frames(result.video)[0].picture)) <= 3
+
+
+def log_until(process, text):
+    log = ""
+    for line in process.stderr:
+        log += line
+        if text in line:
+            return log
+    raise AssertionError(f"the process ended without saying {text!r}: {log}")
+
+
+def interrupted(process):
+    """Presses Ctrl-C, and gives the rest of the log."""
+    os.killpg(process.pid, signal.SIGINT)
+    code, log = finish(process)
+    assert code == 130
+    return log
+
+
+def all_that_is_in(folder):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    assert files
+    return str([(path.relative_to(folder), path.read_bytes()) for path in files])
+
+
+def test_a_silent_camera_shows_as_stalled_resumes_and_lets_ctrl_c_through(tmp_path):
+    store = tmp_path / "store"
+    options = ("--store", store, "--detector", "none", "--decoder", "none", "--source-timeout", 1)
+    with (
+        MjpegCamera(fps=50, limit=0, login=LOGIN).start() as camera,
+        started("run", f"http://admin:{PASSWORD}@{camera.host}/?token={TOKEN}", *options) as run,
+    ):
+        log = log_until(run, "status: camera stalled")
+        for limit in 50, 100:
+            camera.limit = limit
+            log += log_until(run, "status: camera streaming")
+            log += log_until(run, "status: camera stalled")
+        log += interrupted(run)
+    assert not leaks(log + all_that_is_in(store))
+
+    pictures, lines = exported(store, tmp_path)
+    numbers = [number_of(Frame(picture, 0)) for picture in pictures]
+    assert numbers == sorted(set(numbers))
+    resumed = next(index for index, number in enumerate(numbers) if number >= 50)
+    assert resumed > 0
+    assert lines[resumed]["time"] - lines[resumed - 1]["time"] > 1
+
+
+@needs_mediamtx
+def test_an_rtsp_password_stays_out_of_the_log_and_the_spool(tmp_path):
+    camera, spool = RtspCamera(tmp_path), tmp_path / "spool"
+    with dead_host(silent=False) as no_cloud:
+        edge = ("edge", "--connect", f"tcp://{no_cloud}", "--spool", spool, "--detector", "none")
+        with started(*edge, "--source", camera.url(), "--source-timeout", 1) as process:
+            log = log_until(process, "Connection refused")
+            with camera.running():
+                log += log_until(process, "status: camera streaming")
+                sent = camera.sent
+                wait_until(lambda: camera.sent > sent + 10)
+                camera.paused = True
+                log += log_until(process, "status: camera stalled") + interrupted(process)
+                refusal = sparsecam(*edge, "--source", camera.url(PASSWORD), expect=1).stderr
+    assert "refused the user name or password" in refusal
+    assert not leaks(log + refusal + all_that_is_in(spool))
