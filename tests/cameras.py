@@ -1,6 +1,7 @@
 """Stand-in cameras and a file server, all on loopback."""
 
 import base64
+import os
 import re
 import socket
 import threading
@@ -10,6 +11,8 @@ from urllib.parse import quote
 
 import cv2
 import numpy as np
+
+os.environ["no_proxy"] = "*"  # FFmpeg would go through a developer's http_proxy
 
 PASSWORD = "hunter@2:5%41x%"
 TOKEN = "t0ken5ecret"
