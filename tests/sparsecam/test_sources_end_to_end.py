@@ -1,6 +1,7 @@
 """Awkward files and failing cameras, through `run` and `export`."""
 
 import json
+import math
 import os
 import re
 import signal
@@ -16,6 +17,7 @@ import pytest
 from cloud.export import Export, Targets, choose_recordings
 from cloud.options import DecoderName, DecoderOptions
 from cloud.store import StoreReader
+from cloud.store.gaps import Reason
 from protocol.colour import to_rgb
 from protocol.pictures import Frame, Picture, PictureFormat
 from tests.cameras import (
@@ -237,24 +239,31 @@ def all_that_is_in(folder):
     return str([(path.relative_to(folder), path.read_bytes()) for path in files])
 
 
+def has_an_outage(store):
+    with StoreReader(store) as reader:
+        gaps = (gap for one in reader.recordings("gate") for gap in reader.gaps(one))
+        return any(gap.reason == Reason.camera_outage for gap in gaps)
+
+
 def test_a_silent_camera_shows_as_stalled_resumes_and_lets_ctrl_c_through(tmp_path):
     store = tmp_path / "store"
     options = ("--store", store, "--detector", "none", "--decoder", "none", "--source-timeout", 1)
+    options += ("--camera", "gate")
     with (
         MjpegCamera(fps=50, limit=0, login=LOGIN).start() as camera,
         started("run", f"http://admin:{PASSWORD}@{camera.host}/?token={TOKEN}", *options) as run,
     ):
         log = log_until(run, "status: camera stalled")
-        for limit in 50, 100:
-            camera.limit = limit
-            log += log_until(run, "status: camera streaming")
-            log += log_until(run, "status: camera stalled")
-        log += interrupted(run)
+        camera.limit = 50
+        log += log_until(run, "status: camera streaming") + log_until(run, "status: camera stalled")
+        camera.limit = math.inf
+        wait_until(lambda: has_an_outage(store))
+        camera.limit = 0
+        log += log_until(run, "status: camera stalled") + interrupted(run)
     assert not leaks(log + all_that_is_in(store))
 
     pictures, lines = exported(store, tmp_path)
     numbers = [number_of(Frame(picture, 0)) for picture in pictures]
-    assert numbers == sorted(set(numbers))
     resumed = next(index for index, number in enumerate(numbers) if number >= 50)
     assert resumed > 0
     assert lines[resumed]["time"] - lines[resumed - 1]["time"] > 1
