@@ -43,17 +43,14 @@ class Congestion:
         self._allowed = math.inf
         self._reconnected = False
         self._asked_at_s = self._congested_at_s = self._last_wait_s = 0.0
-        self._key_at_s = -math.inf
+        self._key_at_s = self._connected_at_s = -math.inf
 
     def spooled(self, number: int, bits: int, is_key: bool, now_s: float) -> None:
         with self._lock:
             if len(self._spooled_s) < MAX_WATCHED:
                 self._spooled_s[number] = now_s
             self._front[number] = _Waiting(now_s, bits, is_key)
-            if self._late_s(now_s) > STALE_S or len(self._front) > MAX_WATCHED:
-                keys = (n for n, waiting in self._front.items() if waiting.is_key)
-                self.front = max(keys, default=self.front)
-                self._front = {n: w for n, w in self._front.items() if n >= self.front}
+            self._advance(now_s)
 
     def acknowledged(self, number: int, now_s: float) -> None:
         with self._lock:
@@ -62,9 +59,11 @@ class Congestion:
             if waiting := self._front.pop(number, None):
                 self._last_wait_s = now_s - waiting.since_s
 
-    def set_connected(self, connected: bool) -> None:
+    def set_connected(self, connected: bool, now_s: float) -> None:
         with self._lock:
-            self._reconnected |= connected and not self.connected
+            self._advance(now_s)
+            if connected and not self.connected:
+                self._reconnected, self._connected_at_s = True, now_s
             self.connected = connected
 
     def lag_s(self, now_s: float) -> float:
@@ -97,7 +96,7 @@ class Congestion:
             carried = self.meter.bits_per_s(now_s)
             if not self.connected:
                 pass
-            elif self._late_s(now_s) > QUEUED_S:
+            elif min(self._late_s(now_s), now_s - self._connected_at_s - STALE_S) > QUEUED_S:
                 queued_s = sum(waiting.bits for waiting in self._front.values()) / carried
                 share = 1 - (queued_s - self.meter.round_trip_s) / DRAIN_S
                 self._allowed = carried * min(max(share, LOWEST_SHARE), HIGHEST_SHARE)
@@ -111,6 +110,12 @@ class Congestion:
                 self._allowed *= 1 + growth * min(now_s - before_s, 1)
             self._allowed = min(max(self._allowed, wanted / 100), wanted)
             return self._allowed
+
+    def _advance(self, now_s: float) -> None:
+        if self._late_s(now_s) > STALE_S or len(self._front) > MAX_WATCHED:
+            keys = (number for number, waiting in self._front.items() if waiting.is_key)
+            self.front = max(keys, default=self.front)
+            self._front = {n: waiting for n, waiting in self._front.items() if n >= self.front}
 
     def _late_s(self, now_s: float) -> float:
         oldest = next(iter(self._front.values()), None)

@@ -40,7 +40,7 @@ class Uplink:
         if connected and not self._congestion.connected:
             self.bytes_sent += HANDSHAKE_BYTES
             self._sender.reconnected()
-        self._congestion.set_connected(connected)
+        self._congestion.set_connected(connected, time.monotonic())
         for message in self._due() if connected else ():
             with suppress(zmq.Again):  # the link has just broken; the next ping finds that out
                 self._socket.send(message, zmq.NOBLOCK)

@@ -72,12 +72,14 @@ class Sender:
         self._in_flight: dict[tuple[bytes, int], _InFlight] = {}
         self._wants_operator: set[bytes] = set()
         self._pings = 0
+        self._times_link = False
         self._quiet_since_s = self._resume_at_s = 0.0
 
     def reconnected(self) -> None:
         """What was on the old connection is gone."""
         self._in_flight.clear()
         self._meter.reset()
+        self._times_link = True
 
     def due(self, now_s: float, front: Front | None = None) -> list[bytes]:
         """The messages to send now. It does no harm if some of them are lost.
@@ -89,6 +91,10 @@ class Sender:
         if now_s < self._resume_at_s:
             return []
         messages = []
+        if self._times_link and front:  # only a small message shows the bare round trip
+            messages.append(self._ping(now_s))
+            self._meter.sent(Ping, 8 * len(messages[0]), now_s)
+            self._times_link = False
         room = WINDOW_BYTES - sum(flight.size for flight in self._in_flight.values())
         unsent = self._unsent(front)
         while (
@@ -103,10 +109,13 @@ class Sender:
             messages.append(data)
             room -= len(data)
         if now_s - self._quiet_since_s >= PING_AFTER_S:
-            self._pings += 1
-            self._quiet_since_s = now_s
-            messages.append(pack(Ping(self._pings)))
+            messages.append(self._ping(now_s))
         return messages
+
+    def _ping(self, now_s: float) -> bytes:
+        self._pings += 1
+        self._quiet_since_s = now_s
+        return pack(Ping(self._pings))
 
     def _unsent(self, front: Front | None) -> Iterator[tuple[bytes, int, bytes]]:
         recordings = self._outbox.recordings()
@@ -152,6 +161,7 @@ class Sender:
                     self._wants_operator.add(recording)
                     self._give_up((recording, Hello.number))
             case Ping(count):
+                self._meter.answered(Ping, now_s)
                 for key, flight in list(self._in_flight.items()):
                     if flight.pings_before < count:
                         self._give_up(key)

@@ -37,6 +37,8 @@ class LinkMeter:
 
     def answered(self, message: Hashable, now_s: float) -> None:
         with self._lock:
+            if message not in self._travelling:
+                return
             sent_s, bits = self._travelling.pop(message)
             self.round_trip_s = min(self.round_trip_s, now_s - sent_s)
             taken_s, self._answered_s = now_s - self._due_s(sent_s), now_s

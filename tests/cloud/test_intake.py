@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from cloud import intake
 from cloud.intake import Arrival, Intake
 from cloud.store import StoreWriter
 from protocol import bases
@@ -10,7 +11,7 @@ from protocol.codec.layout import Schedule
 from protocol.messages import Ack, NeedHello, Ping, Refusal, pack
 from protocol.sensing.operators import Learned
 from tests.clips import moving_frames
-from tests.streams import recording
+from tests.streams import recording, status_of
 
 HELLO, CHUNK, END = recording(moving_frames(2))
 ID = HELLO.recording
@@ -19,8 +20,8 @@ ID = HELLO.recording
 @pytest.fixture
 def answer(tmp_path):
     with StoreWriter(tmp_path) as store:
-        intake = Intake(store)
-        yield lambda *sent, camera=None: intake.answer(
+        cloud = Intake(store)
+        yield lambda *sent, camera=None: cloud.answer(
             [Arrival(m if isinstance(m, bytes) else pack(m), camera) for m in sent], 0
         )
 
@@ -70,3 +71,20 @@ def test_a_key_writes_only_as_its_own_camera(answer):
     assert isinstance(answer(HELLO, camera="yard")[0], Refusal)
     assert answer(HELLO, camera="gate") == [Ack(ID, 0)]
     assert all(isinstance(a, Refusal) for a in answer(HELLO, CHUNK, END, camera="yard"))
+    for status in (status_of(HELLO), status_of(HELLO, camera="yard")):
+        assert isinstance(answer(status, camera="yard")[0], Refusal)
+    assert isinstance(answer(status_of(HELLO, recording=b"a second"), camera="yard")[0], Refusal)
+
+
+def test_a_camera_past_the_limit_is_refused_and_the_known_ones_go_on(answer, monkeypatch):
+    monkeypatch.setattr(intake, "MAX_CAMERAS", 1)
+    other, again = (replace(HELLO, recording=b"a second", camera=name) for name in ("b", "gate"))
+    first, refusal, last = answer(HELLO, other, again)
+    assert (first, last) == (Ack(ID, 0), Ack(b"a second", 0)) and "limit" in refusal.reason
+
+
+def test_a_flood_is_told_once_to_slow_down_and_others_are_served(answer):
+    answers = answer(*[Ping(1)] * 3000, camera="yard")
+    assert [a for a in answers if a not in (None, Ping(1))] == [intake.TOO_FAST]
+    assert answers.count(Ping(1)) < 2001
+    assert answer(HELLO, camera="gate") == [Ack(ID, 0)]

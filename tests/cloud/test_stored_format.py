@@ -9,15 +9,20 @@ import pytest
 from cloud.store import StoreReader
 from protocol.chunks import ChunkDecoder
 from protocol.sensing.operators import operator_from_bytes
+from tests.faults.rig import audit
 
 DIGESTS = {"default": "73e5cb39786b46d5", "cr": "aa67f0b2d9c5e8df", "ccn": "714d524c13a822c9"}
+
+
+def pinned_store(folder, with_index):
+    ignored = shutil.ignore_patterns("" if with_index else "index.sqlite")
+    return shutil.copytree(Path(__file__).with_name("store_v1"), folder / "s", ignore=ignored)
 
 
 @pytest.mark.parametrize("with_index", [True, False])
 @pytest.mark.parametrize("camera", DIGESTS)
 def test_a_version_1_store_decodes_to_the_same_integers(tmp_path, camera, with_index):
-    ignored = shutil.ignore_patterns("" if with_index else "index.sqlite")
-    folder = shutil.copytree(Path(__file__).with_name("store_v1"), tmp_path / "s", ignore=ignored)
+    folder = pinned_store(tmp_path, with_index)
     digest, number, frames = hashlib.sha256(), 0, []
     with StoreReader(folder) as store:
         (recording,) = store.recordings(camera)
@@ -32,3 +37,12 @@ def test_a_version_1_store_decodes_to_the_same_integers(tmp_path, camera, with_i
         {"label": "person", "score": 0.75, "box": [4, 5, 20, 30]}
     ]
     assert digest.hexdigest()[:16] == DIGESTS[camera]
+
+
+@pytest.mark.parametrize("with_index", [True, False])
+def test_a_version_1_store_has_the_same_gaps_and_clock(tmp_path, with_index):
+    folder = pinned_store(tmp_path, with_index)
+    lost = {"dropped": 2, "spool_full": 7, "camera_outage": 0, "edge_died": 0}
+    assert audit(folder, "gaps") == [(23, lost)]
+    with StoreReader(folder) as store:
+        assert store.recordings("gaps")[0].clock == "corrected"

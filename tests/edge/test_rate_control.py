@@ -32,12 +32,13 @@ def scenes(seconds, fps):
 
 def encoder_for(fps, **options):
     plan = plan_rate(EdgeOptions(**options))
-    return Encoder(plan.hello("gate", 1_000_000 // fps, LABELS), plan)
+    hello = plan.hello("gate", 1_000_000 // fps, LABELS)
+    return hello, Encoder(hello, plan)
 
 
 @pytest.mark.parametrize(("fps", "kilobits"), [(10, 40), (10, 300), (25, 120)])
 def test_the_bitrate_holds_within_a_tenth_over_any_five_seconds(fps, kilobits):
-    encoder, totals = encoder_for(fps, bitrate=f"{kilobits}k"), [0]
+    (_, encoder), totals = encoder_for(fps, bitrate=f"{kilobits}k"), [0]
     sent = 0
     for frame in scenes(21, fps):
         sent += sum(wire_bytes(pack(chunk)) for chunk in encoder.add(frame, Detections()))

@@ -1,10 +1,11 @@
 import json
 import stat
+from dataclasses import replace
 
 import pytest
 
 from protocol.errors import SparsecamError
-from protocol.link import Keys, check_address
+from protocol.link import Keys, Roster, check_address
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "127.8.9.1", "localhost", "[::1]"])
@@ -59,3 +60,22 @@ def test_another_file_is_not_taken_for_keys(tmp_path, text):
     (tmp_path / "keys").write_text(text)
     with pytest.raises(SparsecamError, match="not a file from"):
         Keys.read(tmp_path / "keys", of_cloud=True)
+
+
+def test_a_key_file_that_all_can_read_is_refused(tmp_path):
+    Keys.generate().write(path := tmp_path / "cloud.keys")
+    path.chmod(0o644)
+    with pytest.raises(SparsecamError, match="chmod 600"):
+        Keys.read(path, of_cloud=True)
+
+
+def test_nobody_is_let_in_while_the_key_file_is_unreadable(tmp_path, caplog):
+    camera, path = Keys.generate().public, tmp_path / "cloud.keys"
+    keys = replace(Keys.generate(), cameras={"gate": camera})
+    keys.write(path)
+    roster = Roster(path)
+    path.write_text("{")
+    assert [roster.camera(camera) for _ in range(2)] == [None, None]
+    assert len(caplog.messages) == 1
+    keys.write(path)
+    assert roster.camera(camera) == "gate"

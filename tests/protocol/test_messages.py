@@ -9,12 +9,17 @@ from hypothesis import strategies as st
 
 from protocol import messages
 from protocol.errors import ProtocolError
-from protocol.messages import Ack, NeedHello, Ping, Refusal, pack, unpack
+from protocol.messages import Ack, Loss, NeedHello, Ping, Refusal, pack, unpack
 from tests.clips import moving_frames
-from tests.streams import LABELS, one_box, recording
+from tests.streams import LABELS, one_box, recording, status_of
 
 HELLO, CHUNK, END = recording(moving_frames(2, pixel_aspect=(4, 3)), objects=lambda _: one_box())
 ALL = [HELLO, CHUNK, END, Ack(b"12345678", 3), NeedHello(b"12345678"), Refusal("no"), Ping(7)]
+ALL += [
+    replace(CHUNK, missed=(0, 3)),
+    status_of(HELLO),
+    Loss(b"12345678", 1 << 48, 2, 5, "damaged"),
+]
 
 anything = st.recursive(
     st.none()
