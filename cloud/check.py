@@ -43,13 +43,21 @@ def check_store(folder: Path, on_chunk: Callable[[], None] = lambda: None) -> Ve
     """No segment is changed. A cloud must not be running."""
     require_store(folder)
     with writing_lock(folder):
-        listed, settled = _old_index(folder)
+        listed, extents = _old_index(folder)
         for suffix in ("", "-wal", "-shm"):
             (folder / (schema.FILE_NAME + suffix)).unlink(missing_ok=True)
         with closing(schema.connect(folder, create=True)) as db, db:
             recovery.catch_up(db, folder)
-            db.executemany("UPDATE recordings SET settled = ? WHERE token = ?", settled)
+            db.executemany(
+                "UPDATE recordings SET settled = ?, reached = max(reached, ?), "
+                "frames = coalesce(frames, ?) WHERE token = ?",
+                extents,
+            )
             indexed = {serial for (serial,) in db.execute("SELECT serial FROM segments")}
+        # A crash may leave a stump with no whole message, of which nothing was acknowledged.
+        listed |= {
+            n for n in set(segments.serials(folder)) - indexed if any(segments.scan(folder, n))
+        }
         with StoreReader(folder) as store:
             findings = [
                 _check(store, recording, on_chunk)
@@ -61,12 +69,13 @@ def check_store(folder: Path, on_chunk: Callable[[], None] = lambda: None) -> Ve
     )
 
 
-def _old_index(folder: Path) -> tuple[set[int], list[tuple[int, bytes]]]:
-    """What only it knows: which segments there should be, and which frames will never come."""
+def _old_index(folder: Path) -> tuple[set[int], list[tuple[object, ...]]]:
+    """What only it knows: which segments there should be, and how far each recording went."""
     try:
         with closing(schema.connect(folder)) as db:
             listed = {serial for (serial,) in db.execute("SELECT serial FROM segments")}
-            return listed, db.execute("SELECT settled, token FROM recordings").fetchall()
+            sql = "SELECT settled, reached, frames, token FROM recordings"
+            return listed, db.execute(sql).fetchall()
     except (schema.DamagedIndexError, sqlite3.Error):
         return set(), []
 

@@ -14,6 +14,8 @@ from cloud.writers.files import leftover_path, remove_leftovers
 from protocol.errors import SparsecamError
 from protocol.pictures import Frame
 
+VIDEO_SECONDS = 60.0
+
 
 @dataclass
 class _OpenVideo:

@@ -7,6 +7,7 @@ before, so whatever is still unanswered then was lost, and only that is sent aga
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -14,6 +15,8 @@ from typing import Protocol
 from protocol.errors import ProtocolError, SparsecamError
 from protocol.messages import Ack, End, Hello, Message, NeedHello, Ping, Refusal, pack
 from protocol.meter import LinkMeter
+
+log = logging.getLogger(__name__)
 
 WINDOW_BYTES = 1 << 20
 WINDOW_MESSAGES = 256
@@ -165,7 +168,9 @@ class Sender:
                 for key, flight in list(self._in_flight.items()):
                     if flight.pings_before < count:
                         self._give_up(key)
-            case Refusal(passing=True):
+            case Refusal(reason, passing=True):
+                if not self._resume_at_s:
+                    log.info("sending more slowly: %r", reason)
                 self._resume_at_s = now_s + PING_AFTER_S
             case Refusal(reason):
                 raise SparsecamError(f"the cloud refused a message: {reason!r}")

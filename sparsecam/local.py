@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from threading import Event
 
 from cloud.options import DecoderName
 from cloud.store import StoreReader
+from cloud.store.gaps import describe
 from edge.camera import operate
 from edge.capture import Capture
 from edge.sources import open_source
@@ -17,6 +19,8 @@ from sparsecam.link_simulation import simulate
 from sparsecam.local_cloud import LocalCloud, LocalJob
 from sparsecam.progress import progress_bars
 from sparsecam.summary import Summary
+
+log = logging.getLogger(__name__)
 
 
 def run_locally(job: LocalJob, stop: Event) -> Summary | None:
@@ -49,13 +53,18 @@ def run_locally(job: LocalJob, stop: Event) -> Summary | None:
             while reconstructs and cloud.report.videos is None and not stop.is_set():
                 show(wait_s=0.1)
             show()
+    with StoreReader(job.store) as store:
+        gaps = [
+            gap
+            for recording in store.recordings(job.sending.camera)
+            if recording.hello.recording == capture.hello.recording
+            for gap in store.gaps(recording)
+        ]
     if stop.is_set():
+        for line in describe(gaps):
+            log.info("%s", line)
         return None
 
-    with StoreReader(job.store) as store:
-        recordings = store.recordings(job.sending.camera)
-        (ours,) = (r for r in recordings if r.hello.recording == capture.hello.recording)
-        gaps = store.gaps(ours)
     report = cloud.report
     lag_s = report.latest_start_s and report.latest_start_s - (capture.started_s or 0)
     backends = {"detector": tally.detector_backend, job.decoding.decoder.value: report.backend}

@@ -19,6 +19,7 @@ from cloud.reconstruction import RestoredFrame
 from cloud.renderer import Observer, Renderer
 from cloud.service import serve
 from cloud.store import Recording
+from cloud.video_series import VIDEO_SECONDS
 from edge.sources import open_source
 from protocol.pictures import Frame
 from sparsecam.local_cloud import LocalJob, Report
@@ -29,7 +30,11 @@ from sparsecam.quality import psnr_db
 class _Reporter(Observer):
     def __init__(self, job: LocalJob, recording: bytes, live: bool, parent: Connection) -> None:
         self.renderer = Renderer(
-            job.decoding, job.backend, self, boxes=job.boxes, video_seconds=math.inf
+            job.decoding,
+            job.backend,
+            self,
+            boxes=job.boxes,
+            video_seconds=VIDEO_SECONDS if live else math.inf,
         )
         self._recording, self._parent = recording, parent
         self._originals = None if live else self._read_again(job)

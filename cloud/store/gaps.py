@@ -74,7 +74,8 @@ class GapFinder:
     def __init__(self, db: sqlite3.Connection, recording: int, interval_us: int) -> None:
         self._db, self._recording, self._interval_us = db, recording, interval_us
 
-    def gaps(self) -> list[Gap]:
+    def gaps(self, first_number: int, last_number: int) -> list[Gap]:
+        """Drops and outages, which may be many, are looked for only among those chunks."""
         sql = "SELECT max(coalesce(frames, 0), reached), frames NOT NULL, settled, cut_short "
         row = self._db.execute(f"{sql} FROM recordings WHERE id = ?", (self._recording,)).fetchone()
         if row is None:
@@ -85,7 +86,7 @@ class GapFinder:
 
         found = list(self._holes(total))
         holes, place = list(found), 0
-        for hitch in self._hitches():
+        for hitch in self._hitches(first_number, last_number):
             while place < len(holes) and holes[place].end_frame <= hitch.first_frame:
                 place += 1
             if place == len(holes) or hitch.first_frame < holes[place].first_frame:
@@ -143,12 +144,12 @@ class GapFinder:
             reason = next(why for low, high, why in causes if low <= first < high)
             yield Gap(reason, end - first, first, end, *between)
 
-    def _hitches(self) -> Iterator[Gap]:
+    def _hitches(self, *numbers: int) -> Iterator[Gap]:
         rows = self._db.execute(
             "SELECT number, first_frame, end_frame, frames, first_us, last_us, after_outage "
             "FROM chunks INDEXED BY hitches WHERE recording = ? "
-            "AND has_hitch ORDER BY number",
-            (self._recording,),
+            "AND has_hitch AND number BETWEEN ? AND ? ORDER BY number",
+            (self._recording, *numbers),
         )
         for number, first, end, frames, first_us, last_us, after_outage in rows:
             if after_outage and (before := self._before(number))[0] == first:

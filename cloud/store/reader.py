@@ -12,6 +12,7 @@ from cloud.store.gaps import Gap, GapFinder
 from cloud.store.search import Position, Query, Sighting, search
 from cloud.store.writer import StoreWriter, now_us
 from protocol.chunks import FrameNotes, read_notes
+from protocol.codec.layout import MAX_GROUP
 from protocol.detections import Detections
 from protocol.errors import ProtocolError, SparsecamError
 from protocol.messages import Chunk, Hello, Status, unpack_as
@@ -114,10 +115,15 @@ class StoreReader:
         newest = self._entry(recording, "1 ORDER BY number DESC")
         return newest.last_us + recording.hello.frame_interval_us if newest else 0
 
-    def gaps(self, recording: Recording) -> list[Gap]:
+    def gaps(self, recording: Recording, from_us: int = 0, until_us: int = 1 << 62) -> list[Gap]:
+        """Those that touch that stretch of the recording's time."""
         with self.db:
             self.db.execute("BEGIN")  # so that all its queries see one moment
-            return GapFinder(self.db, recording.id, recording.hello.frame_interval_us).gaps()
+            keys = (self.key_entry_at(recording, time_us) for time_us in (from_us, until_us))
+            first, last = (key.number if key else 0 for key in keys)
+            finder = GapFinder(self.db, recording.id, recording.hello.frame_interval_us)
+            found = finder.gaps(first, last + MAX_GROUP)
+        return [gap for gap in found if gap.until_us >= from_us and gap.from_us < until_us]
 
     def videos(self, recording: Recording) -> list[videos.Video]:
         sql = "SELECT name, first_frame, end_frame FROM videos WHERE recording = ? ORDER BY 2"

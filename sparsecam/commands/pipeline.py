@@ -20,7 +20,6 @@ from trt_engines.backend import Backend
 log = logging.getLogger(__name__)
 
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5555"
-VIDEO_SECONDS = 60.0
 
 Store = Annotated[Path, Option(metavar="DIR", help="The folder that holds the recordings.")]
 _SOURCE_HELP = "A video file, an image, a folder of images, or a camera's URL or device."
@@ -109,6 +108,7 @@ def cloud(
     from cloud.renderer import Observer, Renderer
     from cloud.service import serve
     from cloud.store import Retention
+    from cloud.video_series import VIDEO_SECONDS
 
     renderer = Renderer(decoding, backend, Observer(), boxes=boxes, video_seconds=VIDEO_SECONDS)
     serve(

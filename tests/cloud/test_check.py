@@ -49,6 +49,20 @@ def test_a_missing_segment_is_named(tmp_path):
     assert check_store(tmp_path).unreadable_segments == ["0000000001.seg"]
 
 
+def test_a_segment_with_no_greeting_anywhere_is_named_even_without_the_index(tmp_path):
+    flip(store_messages(tmp_path, MESSAGES), HELLO)
+    (tmp_path / "index.sqlite").unlink()
+    assert check_store(tmp_path).unreadable_segments == ["0000000001.seg"]
+
+
+def test_the_end_of_a_segment_that_was_cut_off_is_a_gap(tmp_path):
+    (segment,) = store_messages(tmp_path, MESSAGES).glob("segments/*")
+    data = segment.read_bytes()
+    segment.write_bytes(data[: data.index(pack(CHUNKS[-4]))])
+    assert not check_store(tmp_path).is_sound
+    assert audit(tmp_path) == [(60, {"damaged": 10})]
+
+
 def test_a_ruined_index_is_rebuilt_and_a_broken_video_written_again(tmp_path):
     videos = render(store_messages(tmp_path, MESSAGES), StopAt())
     videos[1].write_bytes(videos[1].read_bytes()[:-300])

@@ -62,6 +62,8 @@ def test_a_full_disk_stops_acknowledgements_until_there_is_room(tmp_path, monkey
             for _ in range(3):
                 assert intake.answer(arrivals[2:4], 0) == [None, None]
         assert all(isinstance(answer, Ack) for answer in intake.answer(arrivals[2:], 0))
+    with StoreReader(tmp_path) as store:
+        assert store.db.execute("PRAGMA integrity_check").fetchone() == ("ok",)
     assert caplog.text.count("No space left") == 1
     assert len(list(tmp_path.glob("segments/*"))) == 2
     assert stored_chunks(tmp_path) == (MESSAGES[1:-1], 25, True)

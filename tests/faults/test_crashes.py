@@ -10,10 +10,10 @@ from functools import partial
 
 import pytest
 
+from cloud import video_series
 from cloud.store import StoreReader, segments
 from edge.spool import Spool
 from protocol.messages import Chunk, pack, unpack
-from sparsecam.commands import pipeline
 from tests.clips import moving_pictures, read_frames, write_clip
 from tests.faults.camera import Camera
 from tests.faults.rig import audit, short_and_full
@@ -63,7 +63,7 @@ def test_a_second_edge_under_one_name_is_served_and_overwrites_nothing(rig):
 
 
 def short_videos():
-    pipeline.VIDEO_SECONDS = 2
+    video_series.VIDEO_SECONDS = 2
 
 
 @short_and_full("kills", 3, 10)

@@ -127,6 +127,8 @@ def test_input_past_the_limits_is_refused_under_a_memory_cap_and_stalls_nobody(r
 
         assert ask(pack(hello)) == Ack(hello.recording, 0)
         assert "outside the limits" in ask(msgpack.packb(huge)).reason
+        huge[4][:2] = 8192, 4608  # within the limits, with a payload that is not of that size
+        assert ask(msgpack.packb(huge)) == Ack(hello.recording, 1)
         assert "whole objects" in ask(pack(replace(chunk, objects=(bytes(12_012), None)))).reason
         assert "malformed" in ask(b"\xdd\xff\xff\xff\xff" + bytes(MAX_MESSAGE_BYTES - 5)).reason
         with flood.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:

@@ -86,6 +86,7 @@ def test_a_cameras_troubles_reach_the_cloud_and_its_address_does_not(rig):
         assert state.is_connected and state.status.paced
         outage = store.gaps(store.recording(1))[1]
         assert (outage.first_frame, outage.until_us - outage.from_us) == (23, 5_000_000)
+        assert store.gaps(store.recording(1), 2_000_000, 3_000_000) == [outage]
     assert cloud.finish(signal.SIGTERM) == 0
     (rig.store / "index.sqlite").unlink()
     assert audit(rig.store) == [(40, {"dropped": 8, "camera_outage": 0})]

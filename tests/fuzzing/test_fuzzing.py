@@ -29,12 +29,12 @@ def test_seeds_their_mutations_and_old_finds_raise_nothing_unexpected(name):
 def test_atheris_finds_nothing(name, tmp_path):
     limits = ["-max_total_time=45", "-timeout=60", "-rss_limit_mb=3000", "-seed=1"]
     command = [sys.executable, "-m", "tests.fuzzing.fuzz", name, tmp_path, *limits]
+    # A kernel that strays outside an array then raises.
+    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path.parent / "jit")}
     done = subprocess.run(
         [*command, f"-artifact_prefix={FINDS}/{name}-"],
         cwd=FINDS.parents[2],
-        # A kernel that strays outside an array then raises.
-        env=os.environ
-        | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path.parent / "jit")},
+        env=os.environ | checked | {"TMPDIR": str(tmp_path.parent)},
         capture_output=True,
         text=True,
         errors="replace",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cloud.intake import Arrival, Intake
+from cloud.intake import TOO_FAST, Arrival, Intake
 from cloud.store import StoreWriter
 from edge.spool import Spool
 from protocol import delivery
@@ -68,3 +68,12 @@ def test_a_lost_chunk_is_sent_again_even_while_later_ones_flow(tmp_path):
                     sender.receive(Ack(HELLO.recording, message.number), index / 4)
         assert not live.numbers(HELLO.recording, 0, 1)
     assert sent.count(CHUNKS[1]) == 2
+
+
+def test_an_edge_that_is_told_to_slow_down_pauses_and_goes_on(spool):
+    sender = Sender(spool)
+    sender.due(0)
+    sender.receive(Ack(HELLO.recording, 0), 0)
+    sender.receive(TOO_FAST, 0)
+    assert sender.due(0.5) == []
+    assert list(map(unpack, sender.due(1))) == CHUNKS
