@@ -3,7 +3,7 @@
 import typer
 
 from benchmarks.commands import bench
-from sparsecam.commands import keys, machine, pipeline, stores
+from sparsecam.commands import exporting, keys, machine, pipeline, serving, stores
 from sparsecam.commands.entry import enter
 from training import commands as training
 
@@ -18,8 +18,8 @@ app = typer.Typer(
 for command in (
     pipeline.run,
     pipeline.edge,
-    pipeline.cloud,
-    pipeline.export,
+    serving.cloud,
+    exporting.export,
     stores.check,
     bench,
     machine.doctor,

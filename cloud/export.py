@@ -1,28 +1,31 @@
-"""Writes a camera's recordings out of a store, one after another, as video, pictures or JSON."""
+"""Writes excerpts of a store, one after another, as video, pictures or detections."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Generator
-from contextlib import ExitStack, closing
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
-from typing import TextIO
 
-from cloud.decoders import open_decoder
+from cloud.excerpts import Excerpt
 from cloud.options import DecoderName, DecoderOptions
-from cloud.playback import Playback
+from cloud.player import Player
 from cloud.reconstruction import RestoredFrame
-from cloud.store import Recording, StoreReader
+from cloud.store import StoreReader
 from cloud.store.gaps import Gap, Reason
+from cloud.store.reader import ChunkEntry
 from cloud.writers import Mp4Writer, PngWriter, Y4mWriter
+from cloud.writers.detections import DETECTION_WRITERS, NotedFrame
 from cloud.writers.files import staged
 from cloud.writers.video_file import VideoFileWriter
-from protocol.chunks import FrameNotes
-from protocol.errors import SparsecamError
+from protocol.errors import ProtocolError, SparsecamError
+from protocol.pictures import PictureFormat
 from protocol.stages import in_background
 from trt_engines.backend import Backend
 
+POLL_S = 0.01
 _VIDEO_WRITERS: dict[str, type[VideoFileWriter]] = {".mp4": Mp4Writer, ".y4m": Y4mWriter}
 
 
@@ -38,40 +41,47 @@ class Targets:
             raise SparsecamError("nothing to export: give --video, --frames or --detections")
         if self.video and self.video.suffix.lower() not in _VIDEO_WRITERS:
             raise SparsecamError(f"--video must end in .mp4 or .y4m, not {self.video.name}")
+        if self.detections and self.detections.suffix.lower() not in DETECTION_WRITERS:
+            raise SparsecamError(
+                f"--detections must end in .jsonl, .json (COCO) or .csv, not {self.detections.name}"
+            )
 
 
-def choose_recordings(store: StoreReader, camera: str | None, nth: int | None) -> list[Recording]:
-    cameras = store.cameras()
-    if not cameras:
-        raise SparsecamError(f"the store {store.folder} holds no recordings")
-    if camera is None and len(cameras) == 1:
-        camera = cameras[0]
-    if camera not in cameras:
-        raise SparsecamError(f"choose one of the store's cameras with --camera: {cameras}")
-    recordings = store.recordings(camera)
-    if nth is not None and nth > len(recordings):
-        raise SparsecamError(f"{camera!r} has recordings 1 to {len(recordings)}, and no {nth}")
-    return recordings if nth is None else [recordings[nth - 1]]
+def noted_frames(store: StoreReader, excerpts: Sequence[Excerpt]) -> Iterator[NotedFrame]:
+    @lru_cache(maxsize=1)
+    def picture_format(key: ChunkEntry | None) -> PictureFormat | None:
+        with suppress(ProtocolError):
+            return store.chunk(key).format if key else None
+        return None
+
+    for excerpt in excerpts:
+        recording, frames = excerpt.recording, excerpt.frames
+        for notes in store.notes(recording, frames.stop, frames.start):
+            form = picture_format(store.key_entry(recording, notes.index))
+            yield NotedFrame(excerpt.shifted(notes), recording.started_us + notes.time_us, form)
 
 
-def _json_line(notes: FrameNotes) -> str:
-    line = {
-        "frame": notes.index,
-        "time": notes.time_us / 1e6,
-        "objects": notes.detections.as_json(),
-    }
-    return json.dumps(line | ({"held": True} if notes.detections.held else {})) + "\n"
+def restored_frames(
+    store: StoreReader, excerpts: Sequence[Excerpt], player: Player
+) -> Iterator[RestoredFrame]:
+    for excerpt in excerpts:
+        recording, frames = excerpt.recording, excerpt.frames
+        # On to the recording's end, so that the last frames may look ahead as they always do.
+        for frame in player.play(store, recording, frames.start, store.frame_count(recording)):
+            if not isinstance(frame, RestoredFrame):
+                time.sleep(POLL_S)
+            elif frame.notes.index < frames.stop:
+                yield replace(frame, notes=excerpt.shifted(frame.notes))
+            else:
+                break
 
 
-@dataclass(frozen=True)
-class _Start:
-    """Where a recording begins in the export: numbers and times run on from the one before."""
-
-    frame: int = 0
-    time_us: int = 0
-
-    def shift(self, notes: FrameNotes) -> FrameNotes:
-        return replace(notes, index=notes.index + self.frame, time_us=notes.time_us + self.time_us)
+def _gaps_in(store: StoreReader, excerpt: Excerpt) -> Iterator[Gap]:
+    frames = excerpt.frames
+    for gap in store.gaps(excerpt.recording):
+        shared = min(gap.end_frame, frames.stop) - max(gap.first_frame, frames.start)
+        if shared > 0 or (shared == 0 and not gap.frames):
+            yield replace(gap, frames=min(gap.frames, shared))
 
 
 class Export:
@@ -81,68 +91,69 @@ class Export:
     """
 
     def __init__(
-        self, store: StoreReader, recordings: list[Recording], on_frame: Callable[[], None]
+        self, store: StoreReader, excerpts: Sequence[Excerpt], on_frame: Callable[[], None]
     ) -> None:
         self.frames = 0
         self.lost_frames = 0
-        self.gaps: list[Gap] = [gap for recording in recordings for gap in store.gaps(recording)]
-        self._store, self._recordings, self._on_frame = store, recordings, on_frame
+        self.gaps = [gap for excerpt in excerpts for gap in _gaps_in(store, excerpt)]
+        self._store, self._excerpts, self._on_frame = store, excerpts, on_frame
 
-    def write(self, targets: Targets, options: DecoderOptions, backend: Backend) -> None:
+    def write(
+        self,
+        targets: Targets,
+        options: DecoderOptions,
+        backend: Backend,
+        scheduler: str | None = None,
+    ) -> None:
         if (targets.video or targets.frames) and options.decoder == DecoderName.none:
             raise SparsecamError("--decoder none gives no pictures: export --detections alone")
+        nothing = SparsecamError("the store holds no frame of this camera that can be decoded")
+        if not self._excerpts:
+            raise nothing
         with ExitStack() as stack:
-            writers: list[VideoFileWriter | PngWriter] = []
+            video = pngs = None
             if targets.video:
                 writer = _VIDEO_WRITERS[targets.video.suffix.lower()]
-                interval_us = self._recordings[0].hello.frame_interval_us
-                writers.append(stack.enter_context(writer(targets.video, interval_us)))
+                interval_us = self._excerpts[0].recording.hello.frame_interval_us
+                video = stack.enter_context(writer(targets.video, interval_us))
             if targets.frames:
-                writers.append(stack.enter_context(PngWriter(targets.frames)))
-            lines = None
+                pngs = stack.enter_context(PngWriter(targets.frames))
             if targets.detections:
                 file = stack.enter_context(staged(targets.detections))
-                lines = stack.enter_context(file.open("w", encoding="utf-8"))
-            starts = self._write_notes(lines)
-            if writers:
+                self._write_detections(file, targets.detections.suffix.lower())
+            if video or pngs:
                 self.frames = 0
-                for restored in stack.enter_context(
-                    in_background(self._restored(starts, options, backend))
-                ):
+                restoring = in_background(self._restored(options, backend, scheduler))
+                for restored in stack.enter_context(restoring):
                     frame = restored.frame(targets.boxes)
-                    for target in writers:
-                        target.write(frame)
+                    if video:
+                        video.write(frame)
+                    if pngs:
+                        pngs.write(frame, restored.notes.index)
                     self.frames += 1
                     self._on_frame()
             if not self.frames:
-                raise SparsecamError("the store holds no frame of this camera that can be decoded")
-            meant = sum(g.frames for g in self.gaps if g.reason in (Reason.dropped, Reason.deleted))
-            self.lost_frames = max(0, starts[-1].frame - self.frames - meant)
+                raise nothing
+        meant = sum(g.frames for g in self.gaps if g.reason in (Reason.dropped, Reason.deleted))
+        self.lost_frames = max(0, sum(len(e.frames) for e in self._excerpts) - self.frames - meant)
 
-    def _write_notes(self, lines: TextIO | None) -> list[_Start]:
-        """Returns where each recording starts, then where the last one ends."""
-        starts = [_Start()]
-        for recording in self._recordings:
-            start, end_us = starts[-1], starts[-1].time_us
-            frames = self._store.frame_count(recording)
-            for notes in self._store.notes(recording, frames):
-                shifted = start.shift(notes)
-                end_us = shifted.time_us + recording.hello.frame_interval_us
+    def _write_detections(self, path: Path, suffix: str) -> None:
+        def counted() -> Iterator[NotedFrame]:
+            for frame in noted_frames(self._store, self._excerpts):
                 self.frames += 1
-                if lines:
-                    lines.write(_json_line(shifted))
-            starts.append(_Start(start.frame + frames, end_us))
-        return starts
+                yield frame
+
+        labels = dict.fromkeys(label for e in self._excerpts for label in e.recording.hello.labels)
+        # Without the byte-order mark, Excel misreads every accent in a CSV.
+        encoding = "utf-8-sig" if suffix == ".csv" else "utf-8"
+        with path.open("w", encoding=encoding, newline="") as file:
+            DETECTION_WRITERS[suffix](file, counted(), list(labels))
 
     def _restored(
-        self, starts: list[_Start], options: DecoderOptions, backend: Backend
+        self, options: DecoderOptions, backend: Backend, scheduler: str | None
     ) -> Generator[RestoredFrame, None, None]:
         with (
             StoreReader(self._store.folder) as store,
-            closing(open_decoder(options, backend)) as decoder,
+            closing(Player(options, backend, scheduler)) as player,
         ):
-            for recording, start, end in zip(self._recordings, starts, starts[1:], strict=False):
-                playback = Playback(store, recording, decoder, end_frame=end.frame - start.frame)
-                while playback.is_ready():
-                    for restored in playback.advance():
-                        yield replace(restored, notes=start.shift(restored.notes))
+            yield from restored_frames(store, self._excerpts, player)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from enum import Enum
 from threading import Event
 
-from cloud.decoders import Decoder
 from cloud.live_view import LiveView
-from cloud.playback import Playback, frame_by_frame
+from cloud.playback import Wait
+from cloud.player import Player
 from cloud.reconstruction import RestoredFrame
 from cloud.store import Recording, StoreReader
 from cloud.store.progress import Progress, Unrendered
@@ -37,7 +37,7 @@ class Attempt:
     """One pass over a recording, in order. The renderer ends it by setting `closed` or `failed`."""
 
     recording: Recording
-    frames: Iterator[RestoredFrame | None]
+    frames: Iterator[RestoredFrame | Wait]
     active_at_s: float
     seen: Unrendered  # as the recording was before the pass last looked for more
     lulled: bool = False
@@ -51,8 +51,8 @@ Happening = RestoredFrame | Lull | Exception
 class Follower:
     """A recording that fails is tried again ever more rarely, and never holds up the others."""
 
-    def __init__(self, store: StoreReader, decoder: Decoder, view: LiveView) -> None:
-        self._store, self._decoder, self._progress = store, decoder, Progress(store)
+    def __init__(self, store: StoreReader, player: Player, view: LiveView) -> None:
+        self._store, self._player, self._progress = store, player, Progress(store)
         self._view = view
         self._attempts: dict[int, Attempt] = {}
         self._exhausted: dict[int, Unrendered] = {}
@@ -112,16 +112,21 @@ class Follower:
     def _attempt(self, number: int, facts: Unrendered) -> Attempt:
         recording = self._store.recording(number)
         done = self._progress.frames_done(recording)
-        playback = Playback(self._store, recording, self._decoder, first_frame=done)
-        return Attempt(recording, frame_by_frame(playback), time.monotonic(), facts)
+        return Attempt(
+            recording, self._player.play(self._store, recording, done), time.monotonic(), facts
+        )
 
     def _turn(self, attempt: Attempt) -> Happening | None:
+        happening: Happening | None = None
         try:
-            happening: Happening | None = next(attempt.frames, Lull.finished)
-            if isinstance(happening, RestoredFrame):
+            news = next(attempt.frames, Lull.finished)
+            if news != Wait.for_chunks:
                 attempt.active_at_s = time.monotonic()
-                self._view.offer(attempt.recording, happening)
-            elif happening is None and time.monotonic() - attempt.active_at_s > SILENT_AFTER_S:
+            if isinstance(news, RestoredFrame):
+                self._view.offer(attempt.recording, news)
+            if not isinstance(news, Wait):
+                happening = news
+            elif time.monotonic() - attempt.active_at_s > SILENT_AFTER_S:
                 happening = Lull.silent
         except Exception as error:
             happening = error

@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 
-from cloud.decoders import open_decoder
 from cloud.following import Attempt, Follower, Happening, Lull
 from cloud.live_view import LiveView
 from cloud.options import DecoderOptions
+from cloud.player import Player
 from cloud.reconstruction import RestoredFrame
 from cloud.store import Recording, StoreReader
 from cloud.store.progress import Progress
@@ -56,18 +56,24 @@ class Renderer:
         *,
         boxes: bool,
         video_seconds: float,
+        scheduler: str | None = None,
     ) -> None:
         self._options, self._backend, self._observer = options, backend, observer
         self._boxes, self._video_seconds = boxes, video_seconds
+        self._scheduler = scheduler
 
     def __enter__(self) -> Renderer:
         self._thread = ThreadPoolExecutor(1)  # a decoder belongs to the thread that opened it
-        self._decoder = self._thread.submit(open_decoder, self._options, self._backend).result()
+        self._thread.submit(self._open).result()
         return self
+
+    def _open(self) -> None:
+        self._player = Player(self._options, self._backend, self._scheduler)
+        self._decoder = self._player.decoder  # the live view's, even beside a cluster
 
     def __exit__(self, *exception: object) -> None:
         with self._thread:
-            self._thread.submit(self._decoder.close).result()
+            self._thread.submit(self._player.close).result()
 
     @property
     def backend_name(self) -> str:
@@ -116,4 +122,4 @@ class Renderer:
             view = LiveView(
                 store, self._decoder, self._observer.watches, self._observer.frame_shown
             )
-            yield from Follower(store, self._decoder, view).follow(stop)
+            yield from Follower(store, self._player, view).follow(stop)

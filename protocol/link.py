@@ -100,14 +100,17 @@ class Roster:
         return self.camera(public_key.decode()) is not None
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def check_address(address: str, *, keyed: bool) -> None:
     if not (match := _ADDRESS.fullmatch(address)) or int(match["port"] or 0) > 65535:
         raise SparsecamError(f"expected an address like tcp://127.0.0.1:5555, got {address!r}")
-    try:
-        loopback = ipaddress.ip_address(match["host"].strip("[]")).is_loopback
-    except ValueError:
-        loopback = match["host"] == "localhost"
-    if not loopback and not keyed:
+    if not is_loopback(match["host"]) and not keyed:
         raise SparsecamError(
             f"{address} is not a loopback address, so the link needs --keys: "
             "see `sparsecam keys --help`"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import multiprocessing
 import signal
 from dataclasses import dataclass
@@ -22,7 +23,7 @@ _DEFAULT_FIELD = FieldOptions()
 
 @dataclass(frozen=True)
 class LocalJob:
-    source: str
+    source: str = dataclasses.field(repr=False)  # it may hold a password
     store: Path
     sending: EdgeOptions
     decoding: DecoderOptions

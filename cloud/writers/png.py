@@ -12,12 +12,16 @@ from protocol.errors import SparsecamError
 from protocol.pictures import Frame
 
 
+def png_name(number: int) -> str:
+    return f"{number:06d}.png"
+
+
 class PngWriter:
     """Writes 000000.png onwards into `folder`, which it creates if need be."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
-        self._frames_written = 0
+        self._next = 0
         with write_errors(self.folder):
             if self.folder.is_file():
                 raise SparsecamError(f"cannot write PNGs into {self.folder}: it is a file")
@@ -28,7 +32,9 @@ class PngWriter:
                     f"{self.folder} already holds numbered PNGs: remove them or name another folder"
                 )
 
-    def write(self, frame: Frame) -> None:
+    def write(self, frame: Frame, number: int | None = None) -> None:
+        """A `number` skips those of frames that are missing."""
+        self._next = self._next if number is None else number
         picture = frame.picture
         if picture.format.gray:
             _, png = cv2.imencode(".png", picture.planes[0])
@@ -37,7 +43,7 @@ class PngWriter:
         # It replaces nothing, and a sync per frame is slow.
         with staged(self._next_path(), durable=False) as file:
             file.write_bytes(png.data)
-        self._frames_written += 1
+        self._next += 1
 
     def __enter__(self) -> PngWriter:
         return self
@@ -46,7 +52,7 @@ class PngWriter:
         """Every PNG is already complete."""
 
     def _next_path(self) -> Path:
-        return self.folder / f"{self._frames_written:06d}.png"
+        return self.folder / png_name(self._next)
 
 
 def _is_numbered_png(path: Path) -> bool:

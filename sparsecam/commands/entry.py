@@ -6,20 +6,27 @@ import inspect
 import signal
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from threading import Event
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Option, Typer
+from typer.main import get_command
 
+from sparsecam.commands.settings import configure
 from sparsecam.process import USER_ERRORS, describe, prepare_process
 from trt_engines.backend import Backend
 
 BackendOption = Annotated[Backend, Option(help="What runs the networks; auto takes the best.")]
+_Config = Annotated[Path | None, Option(metavar="F.toml", help="Settings. Flags override them.")]
 INTERRUPTED = 130
 
 
 def option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Offers the fields of each dataclass parameter as options, so commands can share them."""
+    """Offers the fields of each dataclass parameter as options, so commands can share them.
+
+    The command also gets `--config`, which `enter` has already dealt with when it runs.
+    """
     parameters = inspect.signature(command).parameters
     groups: dict[str, Any] = {
         name: p.annotation
@@ -28,7 +35,7 @@ def option_groups(command: Callable[..., None]) -> Callable[..., None]:
     }
 
     @functools.wraps(command)
-    def grouped(**values: Any) -> None:
+    def grouped(config: Path | None, **values: Any) -> None:
         for name, group in groups.items():
             values[name] = group(**{f.name: values.pop(f.name) for f in dataclasses.fields(group)})
         command(**values)
@@ -36,6 +43,11 @@ def option_groups(command: Callable[..., None]) -> Callable[..., None]:
     flat = [parameter for name, parameter in parameters.items() if name not in groups]
     for group in groups.values():
         flat += inspect.signature(group).parameters.values()
+    flat.append(
+        inspect.Parameter(
+            "config", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_Config
+        )
+    )
     flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]
     grouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     grouped.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
@@ -50,10 +62,18 @@ def stop_on_signal() -> Event:
     return stop
 
 
-def enter(app: Callable[[], object]) -> None:
+def enter(app: Typer) -> None:
     prepare_process()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
     try:
-        app()
+        group = get_command(app)
+        configured = configure(group, sys.argv[1:])
+        if configured.cameras:
+            from sparsecam.commands.cameras import run_cameras
+
+            stop = stop_on_signal()
+            code = run_cameras(configured.arguments, configured.cameras, stop)
+            sys.exit(INTERRUPTED if stop.is_set() else code)
+        group(configured.arguments)
     except USER_ERRORS as error:
         sys.exit(f"sparsecam: {describe(error)}")

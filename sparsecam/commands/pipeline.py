@@ -1,4 +1,4 @@
-"""`run`, `edge`, `cloud` and `export`."""
+"""`run` and `edge`."""
 
 import json
 import logging
@@ -7,23 +7,18 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from cloud.options import DecoderName, DecoderOptions
-from cloud.store_options import RetentionOptions
+from cloud.options import DecoderOptions
 from edge.field_options import FieldOptions
 from edge.options import EdgeOptions
-from protocol.errors import SparsecamError
 from sparsecam import DEMO_CLIP
+from sparsecam.commands.common import BOXES_HELP, DEFAULT_ADDRESS, Store
 from sparsecam.commands.entry import INTERRUPTED, BackendOption, option_groups, stop_on_signal
 from sparsecam.link_options import LinkOptions
 from trt_engines.backend import Backend
 
 log = logging.getLogger(__name__)
 
-DEFAULT_ADDRESS = "tcp://127.0.0.1:5555"
-
-Store = Annotated[Path, Option(metavar="DIR", help="The folder that holds the recordings.")]
 _SOURCE_HELP = "A video file, an image, a folder of images, or a camera's URL or device."
-_BOXES_HELP = "Draw the detections on the video."
 
 
 @option_groups
@@ -31,7 +26,7 @@ def run(
     *,
     source: Annotated[str | None, Argument(help=f"{_SOURCE_HELP} [default: the demo clip]")] = None,
     store: Store,
-    boxes: Annotated[bool, Option(help=_BOXES_HELP)] = True,
+    boxes: Annotated[bool, Option(help=BOXES_HELP)] = True,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
     backend: BackendOption = Backend.auto,
     sending: EdgeOptions,
@@ -84,80 +79,3 @@ def edge(
             if not operate(capture, waiting, uplink, stop) or stop.is_set():
                 raise Exit(INTERRUPTED)
     log.info("delivered %d frames in %d bytes", capture.tally.frames, uplink.bytes_sent)
-
-
-@option_groups
-def cloud(
-    *,
-    store: Store,
-    bind: Annotated[
-        str, Option(metavar="tcp://H:P", help="Where edges connect.")
-    ] = DEFAULT_ADDRESS,
-    keys: Annotated[Path | None, Option(metavar="FILE", help="The cloud's key file.")] = None,
-    http: Annotated[str, Option(metavar="off", help="There is no HTTP server yet.")] = "off",
-    boxes: Annotated[bool, Option(help=_BOXES_HELP)] = False,
-    backend: BackendOption = Backend.auto,
-    decoding: DecoderOptions,
-    keeping: RetentionOptions,
-) -> None:
-    """Receive, store and reconstruct any number of cameras, until stopped."""
-    stop = stop_on_signal()
-    if http != "off":
-        raise SparsecamError("this version has no HTTP server: use --http off")
-    limits = keeping.limits()
-    from cloud.renderer import Observer, Renderer
-    from cloud.service import serve
-    from cloud.store import Retention
-    from cloud.video_series import VIDEO_SECONDS
-
-    renderer = Renderer(decoding, backend, Observer(), boxes=boxes, video_seconds=VIDEO_SECONDS)
-    serve(
-        bind,
-        store,
-        None if decoding.decoder == DecoderName.none else renderer,
-        stop,
-        keys=keys,
-        retention=Retention(*limits) if any(limits) else None,
-        on_listening=lambda address: log.info("listening on %s", address),
-    )
-
-
-@option_groups
-def export(
-    *,
-    store: Store,
-    camera: Annotated[
-        str | None, Option(metavar="NAME", help="Needed if there are several.")
-    ] = None,
-    recording: Annotated[
-        int | None, Option(min=1, help="Only the camera's Nth recording. [default: all, in order]")
-    ] = None,
-    video: Annotated[Path | None, Option(metavar="F.mp4|F.y4m", help="Write a video.")] = None,
-    frames: Annotated[Path | None, Option(metavar="DIR", help="Write a PNG a frame.")] = None,
-    detections: Annotated[
-        Path | None, Option(metavar="F.jsonl", help="Write a line a frame.")
-    ] = None,
-    boxes: Annotated[bool, Option(help=_BOXES_HELP)] = False,
-    backend: BackendOption = Backend.auto,
-    decoding: DecoderOptions,
-) -> None:
-    """Write a camera's video, frames or detections out of a store."""
-    from cloud.export import Export, Targets, choose_recordings
-    from cloud.store import StoreReader
-    from cloud.store.gaps import describe
-    from sparsecam.progress import progress_bars
-
-    targets = Targets(video, frames, detections, boxes)
-    with StoreReader(store) as reader, progress_bars() as bars:
-        recordings = choose_recordings(reader, camera, recording)
-        total = sum(map(reader.frame_count, recordings))
-        bar = bars.add_task("reconstructed", total=total, visible=bool(video or frames))
-        job = Export(reader, recordings, on_frame=lambda: bars.advance(bar))
-        job.write(targets, decoding, backend)
-    for line in describe(job.gaps):
-        log.info("%s", line)
-    if job.lost_frames:
-        raise SparsecamError(
-            f"exported {job.frames} frames; {job.lost_frames} more are missing or damaged"
-        )
-    log.info("exported %d frames", job.frames)

@@ -3,11 +3,13 @@
 from datetime import datetime, timezone
 
 from protocol.errors import SparsecamError
-from sparsecam.commands.pipeline import Store
+from sparsecam.commands.common import Store
+from sparsecam.commands.entry import option_groups
 
 _LAST_DATE_S = 253_402_214_400  # in the year 9999
 
 
+@option_groups
 def check(*, store: Store) -> None:
     """Verify a store and rebuild its index, and list its gaps. Stop its cloud first."""
     from cloud.check import check_store

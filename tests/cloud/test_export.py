@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from cloud.export import Export, Targets, choose_recordings
+from cloud.excerpts import choose_excerpts
+from cloud.export import Export, Targets
 from cloud.options import DecoderName, DecoderOptions
 from cloud.store import StoreReader
 from protocol.errors import SparsecamError
@@ -14,7 +15,7 @@ from trt_engines.backend import Backend
 
 def export(folder, camera=None, nth=None, decoder="linear", **targets):
     with StoreReader(folder) as store:
-        job = Export(store, choose_recordings(store, camera, nth), on_frame=lambda: None)
+        job = Export(store, choose_excerpts(store, camera, nth), on_frame=lambda: None)
         job.write(Targets(**targets), DecoderOptions(DecoderName(decoder)), Backend.auto)
     return job
 

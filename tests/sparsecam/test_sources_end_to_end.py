@@ -14,7 +14,8 @@ import cv2
 import numpy as np
 import pytest
 
-from cloud.export import Export, Targets, choose_recordings
+from cloud.excerpts import choose_excerpts
+from cloud.export import Export, Targets
 from cloud.options import DecoderName, DecoderOptions
 from cloud.store import StoreReader
 from cloud.store.gaps import Reason
@@ -79,7 +80,7 @@ def exported(store, folder):
     """What `export --frames --detections` does, without the cost of another process."""
     targets = Targets(None, folder / "frames", folder / "lines.jsonl", False)
     with StoreReader(store) as reader:
-        job = Export(reader, choose_recordings(reader, None, None), on_frame=lambda: None)
+        job = Export(reader, choose_excerpts(reader, None, None), on_frame=lambda: None)
         job.write(targets, DecoderOptions(decoder=DecoderName.linear), Backend.onnxruntime)
     lines = (folder / "lines.jsonl").read_text().splitlines()
     return [frame.picture for frame in read_frames(folder / "frames")], list(map(json.loads, lines))
