@@ -61,6 +61,8 @@ class Capture:
     def record(self, spool: Spool, stop: Event) -> None:
         """Runs until the source ends or `stop` is set. What was captured is kept on any error."""
         encoder, cut_short = None, True
+        if self.paced:  # or the first frames would queue, or be dropped, while the kernels load
+            Encoder(self.hello, self._plan).warm_up()
         with (
             in_background(self._paced(stop), depth=2) as frames,
             in_background(self._detected(frames), depth=2) as detected,

@@ -14,7 +14,7 @@ from protocol.chunks import ChunkEncoder
 from protocol.codec.sampler import FIXED_AIM, Aim
 from protocol.detections import Detections
 from protocol.messages import Chunk, Hello
-from protocol.pictures import Frame
+from protocol.pictures import Frame, Picture, PictureFormat
 
 FOCUS_LINGERS_US = 500_000  # so that a box missed for a few frames does not change the quality
 FOCUS_SHARE = 0.7  # of the step
@@ -72,6 +72,13 @@ class Encoder:
         bits = 8 * (chunks.wire_bytes - before)
         self._control.spent(bits, chunks.sampler.bits, chunks.sampler.step, key=until_key == 0)
         return completed
+
+    def warm_up(self) -> None:
+        """Runs the codec on two tiny frames. This encoder is of no use afterwards."""
+        form, rng = PictureFormat(64, 64), np.random.default_rng(0)
+        for time_us in (0, 40_000):
+            planes = tuple(rng.integers(256, size=s, dtype=np.uint8) for s in form.plane_shapes)
+            self.add(Frame(Picture(form, planes), time_us), Detections())
 
     def _focus(self, time_us: int, detections: Detections) -> NDArray[np.float32]:
         self._recent.append((time_us, detections.boxes))

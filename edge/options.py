@@ -90,6 +90,8 @@ class EdgeOptions:
             raise SparsecamError(
                 "--quality, --bitrate, --cr and --rate are modes: give one at most"
             )
+        if self.quality is not None and not 1 <= self.quality <= 100:
+            raise SparsecamError(f"--quality must be from 1 to 100, not {self.quality}")
         if self.rate is not None and not 0 < self.rate <= 1:
             raise SparsecamError(f"--rate must be above 0 and at most 1, not {self.rate}")
         if not 1 <= self.background <= 8:

@@ -10,7 +10,7 @@ from cloud.reconstruction import Reconstruction
 from edge.encoder import Encoder
 from edge.options import EdgeOptions
 from edge.rate import plan_rate
-from protocol.chunks import ChunkDecoder
+from protocol.chunks import ChunkDecoder, MeasuredFrame
 from protocol.delivery import first_greeting
 from protocol.detections import Detections
 from protocol.link import HANDSHAKE_BYTES
@@ -30,7 +30,7 @@ class Stream:
         labels: tuple[str, ...] = (),
     ) -> None:
         plan = plan_rate(options)
-        self.hello, self._operator = plan.hello(options.camera, interval_us, labels), plan.operator
+        self.hello, self.operator = plan.hello(options.camera, interval_us, labels), plan.operator
         encoder = Encoder(self.hello, plan)
         pairs = zip(frames, objects or repeat(Detections()), strict=False)
         self.chunks = [chunk for pair in pairs for chunk in encoder.add(*pair)]
@@ -44,9 +44,13 @@ class Stream:
         messages: list[Message] = [first_greeting(self.hello), *self.chunks, self.end]
         return HANDSHAKE_BYTES + sum(wire_bytes(pack(message)) for message in messages)
 
-    def restore(self, decoder: Decoder) -> Iterator[Picture]:
-        chunks, reconstruction = ChunkDecoder(self.hello, self._operator), Reconstruction(decoder)
+    def measured(self) -> Iterator[MeasuredFrame]:
+        chunks = ChunkDecoder(self.hello, self.operator)
         for chunk in self.chunks:
-            for frame in chunks.decode(unpack_as(Chunk, pack(chunk))):
-                yield from (restored.picture for restored in reconstruction.add(frame))
+            yield from chunks.decode(unpack_as(Chunk, pack(chunk)))
+
+    def restore(self, decoder: Decoder) -> Iterator[Picture]:
+        reconstruction = Reconstruction(decoder)
+        for frame in self.measured():
+            yield from (restored.picture for restored in reconstruction.add(frame))
         yield from (restored.picture for restored in reconstruction.flush())

@@ -33,18 +33,22 @@ def csi_pipeline(rest: str) -> str:
     ).format(sensor=int(sensor), **settings)
 
 
+def require_gstreamer(name: str) -> None:
+    if not re.search(r"GStreamer:\s*YES", cv2.getBuildInformation()):
+        raise SparsecamError(
+            f"{name} needs an OpenCV built with GStreamer, and {cv2.__file__} is not. pip's "
+            "builds never are: run `pip uninstall opencv-python-headless opencv-python`, and "
+            "use JetPack's own, from a `python3 -m venv --system-site-packages`"
+        )
+
+
 class GstreamerCamera:
     """Messages use `name`, since a pipeline may hold a password."""
 
     def __init__(self, name: str, pipeline: str, gray: bool, timeout_s: float) -> None:
         if not pipeline.strip():
             raise SparsecamError("gst: needs a pipeline, as in 'gst:videotestsrc is-live=true'")
-        if not re.search(r"GStreamer:\s*YES", cv2.getBuildInformation()):
-            raise SparsecamError(
-                f"{name} needs an OpenCV built with GStreamer, and {cv2.__file__} is not. pip's "
-                "builds never are: run `pip uninstall opencv-python-headless opencv-python`, and "
-                "use JetPack's own, from a `python3 -m venv --system-site-packages`"
-            )
+        require_gstreamer(name)
         self.name, self._gray, self._timeout_ms = name, gray, round(1000 * timeout_s)
         ends_in_sink = re.search(r"!\s*appsink\b", pipeline)
         self._pipeline = pipeline if ends_in_sink else f"{pipeline} ! {_SINK}"

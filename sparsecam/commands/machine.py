@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Typer
 
+from protocol.errors import SparsecamError
 from sparsecam.commands.entry import BackendOption
 from trt_engines.backend import Backend
 
@@ -11,11 +12,15 @@ engines = Typer(help="TensorRT engines.", no_args_is_help=True)
 
 
 def doctor() -> None:
-    """Say which back ends this machine can run, and how to fix those that it cannot."""
-    from trt_engines.selection import backend_problems
+    """Say what this machine can run, and how to fix what it cannot."""
+    from sparsecam.doctor import description, findings
 
-    for backend, problem in backend_problems().items():
-        print(f"{backend.value:<13}{'usable' if problem is None else f'not usable: {problem}'}")
+    print(description())
+    found = list(findings())
+    for subject, problem, _ in found:
+        print(f"{subject:<13}{'usable' if problem is None else f'not usable: {problem}'}")
+    if broken := [finding.subject for finding in found if finding.essential and finding.problem]:
+        raise SparsecamError(f"mend these before anything else: {', '.join(broken)}")
 
 
 @engines.command()

@@ -1,0 +1,58 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sparsecam
+from sparsecam.quality import psnr_db
+from tests.clips import moving_frames
+from tests.streams import one_box, recording, store_messages
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_examples_in_the_docs_run(tmp_path, monkeypatch, capsys):
+    store_messages(
+        tmp_path / "demo-store", recording(moving_frames(5), objects=lambda _: one_box())
+    )
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL):
+        exec(example, names)
+    assert psnr_db(names["frames"].reshape(11, -1), names["restored"].reshape(11, -1)) > 24
+    assert names["people"] == 5
+    assert re.findall(r"^\d [\d.]+", capsys.readouterr().out, re.MULTILINE) == ["0 0.0", "1 0.1"]
+
+
+def test_rgb_comes_back_as_rgb():
+    frames = sparsecam.read_frames(sparsecam.DEMO_CLIP, 2)[:, 100:165, 300:401]
+    restored = sparsecam.reconstruct(sparsecam.sense(frames, quality=80), "linear")
+    assert restored.shape == frames.shape
+    assert np.abs(restored.astype(int) - frames).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("frames", "options", "message"),
+    [
+        (np.zeros((2, 8, 8)), {}, "uint8, .* not float64"),
+        (np.zeros((8, 8), np.uint8), {}, r"as \[picture\]"),
+        (np.zeros((8, 8, 3), np.uint8), {}, r"as \[picture\]"),
+        (np.zeros((2, 8, 8, 4), np.uint8), {}, r"not uint8 \(8, 8, 4\)"),
+        ([], {}, "no frame"),
+        ([], {"quality": 0}, "from 1 to 100"),
+        ([], {"sensing": "dct"}, "not one of .*learned"),
+    ],
+)
+def test_a_mistake_is_named(frames, options, message):
+    with pytest.raises(sparsecam.SparsecamError, match=message):
+        sparsecam.sense(frames, **options)
+
+
+def test_the_command_line_loads_without_numpy():
+    code = "import launch, sys; assert 'numpy' not in sys.modules"
+    assert (
+        subprocess.run([sys.executable, "-c", code], cwd=DOCS.parent, check=False).returncode == 0
+    )
