@@ -50,12 +50,18 @@ class Cluster:
 
     def _connect(self) -> None:
         try:
-            from distributed import Client
+            from distributed import Client, Security
         except ImportError as error:
             raise SparsecamError("--scheduler needs: pip install 'dask[distributed]'") from error
+        has_certificate = Security().get_connection_args("client")["ssl_context"] is not None
+        if self._address.startswith("tls") and not has_certificate:
+            raise SparsecamError(
+                "tls:// needs a certificate: set DASK_DISTRIBUTED__COMM__TLS__CA_FILE, and "
+                "..._CLIENT__CERT and ..._CLIENT__KEY"
+            )
         try:
             self._client = Client(self._address, timeout=CONNECT_TIMEOUT_S, set_as_default=False)
-        except (OSError, TypeError) as error:  # the second is Dask's word for missing certificates
+        except OSError as error:
             raise SparsecamError(f"cannot reach the scheduler {self._address}: {error}") from error
 
     def _connected(self) -> Any:

@@ -113,7 +113,11 @@ def test_a_worker_with_other_weights_refuses(cluster):
 
 @pytest.mark.parametrize(
     ("address", "message"),
-    [("tcp://192.0.2.1:8786", "needs tls://"), ("localhost", "takes tcp://H:P or tls://H:P")],
+    [
+        ("tcp://192.0.2.1:8786", "needs tls://"),
+        ("tls://127.0.0.1:1", "needs a certificate"),
+        ("localhost", "takes tcp://H:P or tls://H:P"),
+    ],
 )
 def test_an_unsafe_or_malformed_address_is_refused_before_connecting(address, message, monkeypatch):
     monkeypatch.delattr(distributed, "Client")
@@ -140,4 +144,4 @@ def test_tls_lets_in_only_those_with_a_certificate(tmp_path, monkeypatch):
             stack.enter_context(worker(address))
             wait_until(lambda: scheduler.poll() or is_listening(int(port)))
             assert "exported 3 frames" in sparsecam(*export).stderr
-        assert "cannot reach the scheduler" in sparsecam(*export, expect=1).stderr
+        assert "needs a certificate" in sparsecam(*export, expect=1).stderr
