@@ -3,7 +3,7 @@
 import typer
 
 from benchmarks.commands import bench
-from sparsecam.commands import exporting, keys, machine, pipeline, serving, stores
+from sparsecam.commands import exporting, keys, machine, pipeline, serving, stores, viewing
 from sparsecam.commands.entry import enter
 from training import commands as training
 
@@ -19,6 +19,7 @@ for command in (
     pipeline.run,
     pipeline.edge,
     serving.cloud,
+    viewing.view,
     exporting.export,
     stores.check,
     bench,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sqlite3
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -55,8 +55,12 @@ class _Batch:
 
 
 class Intake:
-    def __init__(self, store: StoreWriter) -> None:
-        self._store = store
+    """`on_trouble` hears why the store cannot be written, and None once it can again."""
+
+    def __init__(
+        self, store: StoreWriter, on_trouble: Callable[[str | None], None] = lambda _: None
+    ) -> None:
+        self._store, self._on_trouble = store, on_trouble
         self._shipped = shipped_learned()
         self._allowances = allowances.Allowances()
         self._cameras = store.cameras()
@@ -77,6 +81,7 @@ class Intake:
                 self._store.add(*entry)
                 failed.remove(recording)
                 self._last_failure = ""
+                self._on_trouble(None)
             for status in batch.statuses.values():
                 self._store.note(status)
         return [None if isinstance(a, Ack) and a.recording in failed else a for a in answers]
@@ -172,3 +177,4 @@ class Intake:
             if cause != self._last_failure:
                 log.error("cannot write to the store, so edges keep their chunks: %s", cause)
             self._last_failure = cause
+            self._on_trouble(cause)

@@ -86,7 +86,7 @@ class Renderer:
             in_background(self._restored(folder, stop), thread=self._thread) as events,
         ):
             try:
-                self._progress = Progress(self._store)
+                self._progress = Progress(self._store, boxes=self._boxes)
                 with VideoSeries(self._progress, self._video_seconds) as self._videos:
                     for attempt, happening in events:
                         self._handle(attempt, happening)

@@ -26,6 +26,7 @@ def serve(
     keys: Path | None = None,
     retention: Retention | None = None,
     on_listening: Callable[[str], None],
+    on_trouble: Callable[[str | None], None] = lambda _: None,
 ) -> None:
     """Runs until `stop` is set. `on_listening` gets the address, with its port filled in."""
     roster = Roster(keys) if keys else None
@@ -43,7 +44,7 @@ def serve(
             receive(
                 socket,
                 roster,
-                Intake(writer),
+                Intake(writer, on_trouble),
                 lambda: not (stop.is_set() or (rendering and rendering.done())),
             )
         finally:

@@ -7,6 +7,7 @@ arrived and was given up counts once.
 
 from __future__ import annotations
 
+import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -69,13 +70,17 @@ def describe(gaps: Iterable[Gap]) -> list[str]:
 
 
 class GapFinder:
-    """Its work grows with the number of gaps, not with the length of the recording."""
+    """Its work grows with the number of gaps, not with the length of the recording.
 
-    def __init__(self, db: sqlite3.Connection, recording: int, interval_us: int) -> None:
-        self._db, self._recording, self._interval_us = db, recording, interval_us
+    Past `most` places of a kind it takes an even sample of them, and is not `complete`.
+    """
+
+    def __init__(self, db: sqlite3.Connection, recording: int, interval_us: int, most: int) -> None:
+        self.complete = True
+        self._db, self._recording, self._interval_us, self._most = db, recording, interval_us, most
 
     def gaps(self, first_number: int, last_number: int) -> list[Gap]:
-        """Drops and outages, which may be many, are looked for only among those chunks."""
+        """They may be many, so they are looked for only among and just after those chunks."""
         sql = "SELECT max(coalesce(frames, 0), reached), frames NOT NULL, settled, cut_short "
         row = self._db.execute(f"{sql} FROM recordings WHERE id = ?", (self._recording,)).fetchone()
         if row is None:
@@ -84,7 +89,7 @@ class GapFinder:
         self._settled = total if ended else settled
         (self._deleted,) = self._db.execute(DELETED_BEFORE, (self._recording,)).fetchone()
 
-        found = list(self._holes(total))
+        found = list(self._holes(total, first_number, last_number))
         holes, place = list(found), 0
         for hitch in self._hitches(first_number, last_number):
             while place < len(holes) and holes[place].end_frame <= hitch.first_frame:
@@ -96,9 +101,29 @@ class GapFinder:
             found.append(Gap(Reason.edge_died, 0, total, total, end_us, end_us))
         return _joined(sorted(found, key=lambda gap: (gap.first_frame, gap.end_frame)))
 
-    def _chunks(self, columns: str, condition: str, *values: int) -> sqlite3.Cursor:
+    def _chunks(self, columns: str, condition: str, *values: int | str) -> sqlite3.Cursor:
         sql = f"SELECT {columns} FROM chunks WHERE recording = ? AND {condition}"
         return self._db.execute(sql, (self._recording, *values))
+
+    def _flagged(self, index: str, flag: str, first: int, last: int) -> list[int]:
+        """The numbers of the chunks in that range that have the flag, and of the next that has."""
+        source = f"FROM chunks INDEXED BY {index} WHERE recording = :id AND {flag} AND number >="
+        following = f"SELECT number {source} {{}} ORDER BY number LIMIT 1"
+        values = {"id": self._recording, "first": first, "last": last, "most": self._most}
+        sql = f"SELECT 1 {source} :first AND number <= :last LIMIT 1 OFFSET :most"
+        crowded = self._db.execute(sql, values).fetchone() is not None
+        self.complete &= not crowded
+        (numbers,) = self._db.execute(
+            f"WITH RECURSIVE hop (at) AS (SELECT ({following.format(':first')}) UNION ALL "
+            f"SELECT ({following.format('at + :stride')}) FROM hop WHERE at <= :last) "
+            "SELECT json_group_array(at) FROM hop WHERE at NOT NULL",
+            values | {"stride": 1 + crowded * (last - first) // self._most},
+        ).fetchone()
+        return list(json.loads(numbers))
+
+    def _numbered(self, columns: str, numbers: list[int]) -> list[tuple[int, ...]]:
+        among = "number IN (SELECT value FROM json_each(?)) ORDER BY number"
+        return self._chunks(f"number, {columns}", among, json.dumps(numbers)).fetchall()
 
     def _before(self, number: int | None) -> tuple[int, int]:
         """The frame and the time at which the last chunk before `number` ends."""
@@ -106,12 +131,11 @@ class GapFinder:
         row = self._chunks("end_frame, last_us", latest, number or 1 << 62).fetchone()
         return (row[0], row[1] + self._interval_us) if row else (0, 0)
 
-    def _holes(self, total: int) -> Iterator[Gap]:
+    def _holes(self, total: int, *numbers: int) -> Iterator[Gap]:
         """A hole goes on to the next key frame, as nothing before that can be decoded."""
         covered = 0
-        sql = "SELECT number, first_frame FROM chunks INDEXED BY holes WHERE recording = ? "
-        starts = self._db.execute(f"{sql} AND after_hole ORDER BY number", (self._recording,))
-        for number, resumes in [*starts, (None, total)]:
+        starts = self._numbered("first_frame", self._flagged("holes", "after_hole", *numbers))
+        for number, resumes in [*starts, (0, total)]:
             first, from_us = self._before(number)
             if first < covered or first >= resumes:
                 continue
@@ -145,11 +169,9 @@ class GapFinder:
             yield Gap(reason, end - first, first, end, *between)
 
     def _hitches(self, *numbers: int) -> Iterator[Gap]:
-        rows = self._db.execute(
-            "SELECT number, first_frame, end_frame, frames, first_us, last_us, after_outage "
-            "FROM chunks INDEXED BY hitches WHERE recording = ? "
-            "AND has_hitch AND number BETWEEN ? AND ? ORDER BY number",
-            (self._recording, *numbers),
+        rows = self._numbered(
+            "first_frame, end_frame, frames, first_us, last_us, after_outage",
+            self._flagged("hitches", "has_hitch", *numbers),
         )
         for number, first, end, frames, first_us, last_us, after_outage in rows:
             if after_outage and (before := self._before(number))[0] == first:

@@ -27,9 +27,10 @@ class Unrendered:
 
 
 class Progress:
-    def __init__(self, store: StoreReader) -> None:
+    def __init__(self, store: StoreReader, *, boxes: bool = False) -> None:
+        """`boxes` says whether the videos that it is given have them drawn on."""
         self.folder = videos.folder(store.folder)
-        self._store, self._db = store, store.db
+        self._store, self._db, self._boxes = store, store.db, boxes
 
     def unrendered(self) -> dict[int, Unrendered]:
         """By id, oldest first."""
@@ -57,7 +58,7 @@ class Progress:
     def add_video(self, recording: Recording, file: Path, first_frame: int, end_frame: int) -> None:
         """Gives a whole video its name and lists it. If that cannot be, it is deleted."""
         token, listed = recording.hello.recording, False
-        path = videos.path_of(self._store.folder, token, first_frame, end_frame)
+        path = videos.path_of(self._store.folder, token, first_frame, end_frame, self._boxes)
         try:
             file = file.replace(path)
             segments.sync(self.folder)

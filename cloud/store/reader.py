@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,6 +74,16 @@ class StoreReader:
         self.folder = folder
         self.db = schema.connect(folder)
 
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """All queries within it see one moment."""
+        self.db.execute("SAVEPOINT snapshot")
+        try:
+            yield
+        finally:
+            if self.db.in_transaction:
+                self.db.execute("RELEASE snapshot")
+
     def cameras(self) -> list[str]:
         """Those that have recordings."""
         sql = "SELECT name FROM cameras WHERE id IN (SELECT camera FROM recordings) ORDER BY name"
@@ -92,6 +103,22 @@ class StoreReader:
         for recording in self._recordings("id = ?", number):
             return recording
         raise SparsecamError(f"the store holds no recording {number}")
+
+    def recording_with(self, token: bytes) -> Recording | None:
+        return next(iter(self._recordings("token = ?", token)), None)
+
+    def newest_recording(self, camera: str) -> Recording | None:
+        """Of those that hold a key frame."""
+        newest = (
+            "SELECT id FROM recordings WHERE camera = (SELECT id FROM cameras WHERE name = ?) "
+            "AND EXISTS (SELECT 1 FROM chunks WHERE recording = recordings.id AND is_key) "
+            "ORDER BY id DESC LIMIT 1"
+        )
+        return next(iter(self._recordings(f"id = ({newest})", camera)), None)
+
+    def token_has_ended(self, token: bytes) -> bool:
+        sql = "SELECT 1 FROM recordings WHERE token = ? AND frames NOT NULL"
+        return self.db.execute(sql, (token,)).fetchone() is not None
 
     def _recordings(self, condition: str, value: object) -> list[Recording]:
         sql = f"SELECT id, hello, started_us, clock FROM recordings WHERE {condition} ORDER BY id"
@@ -117,19 +144,31 @@ class StoreReader:
 
     def gaps(self, recording: Recording, from_us: int = 0, until_us: int = 1 << 62) -> list[Gap]:
         """Those that touch that stretch of the recording's time."""
-        with self.db:
-            self.db.execute("BEGIN")  # so that all its queries see one moment
+        return self.some_gaps(recording, from_us, until_us, most=1 << 62)[0]
+
+    def some_gaps(
+        self, recording: Recording, from_us: int, until_us: int, most: int
+    ) -> tuple[list[Gap], bool]:
+        """A sample of them where there are over `most`, and whether that is all."""
+        with self.snapshot():
             keys = (self.key_entry_at(recording, time_us) for time_us in (from_us, until_us))
             first, last = (key.number if key else 0 for key in keys)
-            finder = GapFinder(self.db, recording.id, recording.hello.frame_interval_us)
+            finder = GapFinder(self.db, recording.id, recording.hello.frame_interval_us, most)
             found = finder.gaps(first, last + MAX_GROUP)
-        return [gap for gap in found if gap.until_us >= from_us and gap.from_us < until_us]
+        found = [gap for gap in found if gap.until_us >= from_us and gap.from_us < until_us]
+        return found, finder.complete
 
-    def videos(self, recording: Recording) -> list[videos.Video]:
-        sql = "SELECT name, first_frame, end_frame FROM videos WHERE recording = ? ORDER BY 2"
+    def videos(
+        self, recording: Recording, first_frame: int = 0, end_frame: int = 1 << 62
+    ) -> list[videos.Video]:
+        """Those that touch that range."""
+        sql = (
+            "SELECT name, first_frame, end_frame FROM videos "
+            "WHERE recording = ? AND end_frame > ? AND first_frame < ? ORDER BY 2"
+        )
         return [
             videos.Video(videos.folder(self.folder) / name, *frames)
-            for name, *frames in self.db.execute(sql, (recording.id,))
+            for name, *frames in self.db.execute(sql, (recording.id, first_frame, end_frame))
         ]
 
     def labels(self) -> list[str]:
@@ -147,6 +186,10 @@ class StoreReader:
         return self._entry(
             recording, "is_key AND first_frame <= ? ORDER BY first_frame DESC", frame
         )
+
+    def next_key_entry(self, recording: Recording, frame: int) -> ChunkEntry | None:
+        """The first chunk that starts with a key frame, at or after `frame`."""
+        return self._entry(recording, "is_key AND first_frame >= ? ORDER BY first_frame", frame)
 
     def key_entry_at(self, recording: Recording, time_us: int) -> ChunkEntry | None:
         """Likewise, for a time since the recording's start."""

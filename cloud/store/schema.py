@@ -49,7 +49,7 @@ CREATE TABLE chunks (
     after_hole INTEGER NOT NULL DEFAULT 1, -- the chunk before it is not here
     PRIMARY KEY (recording, number)
 ) WITHOUT ROWID;
-CREATE INDEX chunks_by_segment ON chunks (segment);
+CREATE INDEX chunks_by_segment ON chunks (segment, offset);
 CREATE INDEX keys_by_frame ON chunks (recording, first_frame) WHERE is_key;
 CREATE INDEX keys_by_time ON chunks (recording, first_us) WHERE is_key;
 CREATE INDEX holes ON chunks (recording, number) WHERE after_hole;

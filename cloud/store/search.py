@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import heapq
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -72,13 +73,18 @@ def search(
     sql = _RUN.format(*(("by_label", "") if any_camera else ("by_camera", "camera = ? AND")))
     bounds = (query.since_us, *before, query.min_score)
 
-    def first_before(run: tuple[int, ...], count: int) -> list[Position]:
-        return db.execute(f"{sql} LIMIT {count:d}", (*run[any_camera:], *bounds)).fetchall()
+    def positions(run: tuple[int, ...]) -> Iterator[Position]:
+        """Most runs never get past their newest, so ever more is read, and only when needed."""
+        values, done = (*run[any_camera:], *bounds), 0
+        while True:
+            count = 1 + 3 * done
+            rows = db.execute(f"{sql} LIMIT ? OFFSET ?", (*values, count, done)).fetchall()
+            yield from rows
+            if len(rows) < count:
+                return
+            done += count
 
-    # Only the runs with the newest heads can reach the page.
-    heads = {run: first_before(run, 1) for run in runs.fetchall()}
-    nearest = heapq.nlargest(limit, filter(heads.get, heads), key=heads.__getitem__)
-    merged = heapq.merge(*(first_before(run, limit) for run in nearest), reverse=True)
+    merged = heapq.merge(*map(positions, runs.fetchall()), reverse=True)
     return [
         Sighting(*position, camera, label, score, tuple(box))
         for position in islice(merged, limit)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # Camera names come from the wire, so they stay out of it.
-_NAME = re.compile(r"([0-9a-f]{16})-([0-9]{8,17})-([0-9]{8,17})\.mp4")
+_NAME = re.compile(r"([0-9a-f]{16})-([0-9]{8,17})-([0-9]{8,17})(?:-boxes)?\.mp4")
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,19 @@ class Video:
     first_frame: int
     end_frame: int
 
+    @property
+    def has_boxes(self) -> bool:
+        """Whether the detections are drawn on its pictures."""
+        return self.path.stem.endswith("-boxes")
+
 
 def folder(store: Path) -> Path:
     return store / "video"
 
 
-def path_of(store: Path, token: bytes, first_frame: int, end_frame: int) -> Path:
-    return folder(store) / f"{token.hex()}-{first_frame:08d}-{end_frame:08d}.mp4"
+def path_of(store: Path, token: bytes, first_frame: int, end_frame: int, boxes: bool) -> Path:
+    mark = "-boxes" if boxes else ""
+    return folder(store) / f"{token.hex()}-{first_frame:08d}-{end_frame:08d}{mark}.mp4"
 
 
 def enlist(db: sqlite3.Connection, path: Path) -> bool:

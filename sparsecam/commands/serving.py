@@ -1,6 +1,7 @@
 """`cloud`."""
 
 import logging
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from typer import Option
 
 from cloud.options import DecoderName, DecoderOptions
 from cloud.store_options import RetentionOptions
-from protocol.errors import SparsecamError
+from cloud.web.options import HttpOptions
 from sparsecam.commands.common import BOXES_HELP, DEFAULT_ADDRESS, Scheduler, Store
 from sparsecam.commands.entry import BackendOption, option_groups, stop_on_signal
 from trt_engines.backend import Backend
@@ -24,32 +25,46 @@ def cloud(
         str, Option(metavar="tcp://H:P", help="Where edges connect.")
     ] = DEFAULT_ADDRESS,
     keys: Annotated[Path | None, Option(metavar="FILE", help="The cloud's key file.")] = None,
-    http: Annotated[str, Option(metavar="off", help="There is no HTTP server yet.")] = "off",
     boxes: Annotated[bool, Option(help=BOXES_HELP)] = False,
     scheduler: Scheduler = None,
     backend: BackendOption = Backend.auto,
+    web: HttpOptions,
     decoding: DecoderOptions,
     keeping: RetentionOptions,
 ) -> None:
     """Receive, store and reconstruct any number of cameras, until stopped."""
     stop = stop_on_signal()
-    if http != "off":
-        raise SparsecamError("this version has no HTTP server: use --http off")
     limits = keeping.limits()
-    from cloud.renderer import Observer, Renderer
+    from cloud.renderer import Renderer
     from cloud.service import serve
     from cloud.store import Retention
     from cloud.video_series import VIDEO_SECONDS
+    from cloud.web.site import Site
 
+    site = Site(store, decoding, backend)
     renderer = Renderer(
-        decoding, backend, Observer(), boxes=boxes, video_seconds=VIDEO_SECONDS, scheduler=scheduler
+        decoding, backend, site.live, boxes=boxes, video_seconds=VIDEO_SECONDS, scheduler=scheduler
     )
-    serve(
-        bind,
-        store,
-        None if decoding.decoder == DecoderName.none else renderer,
-        stop,
-        keys=keys,
-        retention=Retention(*limits) if any(limits) else None,
-        on_listening=lambda address: log.info("listening on %s", address),
-    )
+    site.renderer = None if decoding.decoder == DecoderName.none else renderer
+    with ExitStack() as stack:
+        if not web.is_off:
+            from cloud.web.listener import listen
+            from cloud.web.server import serving
+
+            listener = stack.enter_context(listen(web))
+
+        def on_listening(address: str) -> None:
+            if not web.is_off:  # only now is there a store to show
+                log.info("the viewer is at %s", stack.enter_context(serving(site, listener)))
+            log.info("listening on %s", address)
+
+        serve(
+            bind,
+            store,
+            site.renderer,
+            stop,
+            keys=keys,
+            retention=Retention(*limits) if any(limits) else None,
+            on_listening=on_listening,
+            on_trouble=site.note_trouble,
+        )

@@ -1,0 +1,3 @@
+from tests.faults.conftest import rig
+
+__all__ = ["rig"]
