@@ -24,6 +24,8 @@ export function showPlayback(values, signal) {
   $("#player").hidden = $("#no-recordings").hidden = true;
   signal.addEventListener("abort", () => {
     player.close();
+    $("#position").textContent = "";
+    notify($("#notice"), null);
     for (const dialog of ["#compare", "#download"]) $(dialog).close();
   });
   repeat(4000, signal, async () => {
