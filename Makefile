@@ -16,8 +16,9 @@ $(INSTALLED): pyproject.toml
 demo: install
 	.venv/bin/sparsecam run --store demo-store
 
+# More workers than cores, as many tests wait on sockets and processes.
 test: install
-	.venv/bin/python -m pytest -q
+	.venv/bin/python -m pytest -q -n 3 --dist worksteal
 
 lint: install
 	.venv/bin/ruff check .

@@ -29,6 +29,7 @@ class Name(str, Enum):
     stills = "stills"
     sensing = "sensing"
     accuracy = "accuracy"
+    search = "search"
 
 
 _NEEDS_DATA = {
@@ -40,7 +41,7 @@ _NEEDS_DATA = {
 
 
 def bench(
-    names: Annotated[list[Name] | None, Argument(help="[default: all that need no data]")] = None,
+    names: Annotated[list[Name] | None, Argument(help="[default: all that need no data, but search]")] = None,
     data: Annotated[
         list[Path] | None,
         Option(metavar="PATH", exists=True, help="A clip or a folder; may be repeated."),
@@ -64,7 +65,7 @@ def bench(
     """Measure quality, bytes and speed. Without --data, on the demo clip."""
     from benchmarks.rows import print_table
 
-    names = names or [name for name in Name if name not in _NEEDS_DATA]
+    names = names or [name for name in Name if name not in (*_NEEDS_DATA, Name.search)]
     for name in names:
         if name in _NEEDS_DATA and not data:
             raise SparsecamError(f"`bench {name.value}` needs --data with {_NEEDS_DATA[name]}")
