@@ -41,7 +41,9 @@ _NEEDS_DATA = {
 
 
 def bench(
-    names: Annotated[list[Name] | None, Argument(help="[default: all that need no data, but search]")] = None,
+    names: Annotated[
+        list[Name] | None, Argument(help="[default: all that need no data, but search]")
+    ] = None,
     data: Annotated[
         list[Path] | None,
         Option(metavar="PATH", exists=True, help="A clip or a folder; may be repeated."),

@@ -48,7 +48,8 @@ def _picture(pixels: Pixels) -> Picture:
         )
     if pixels.ndim == 3:
         return from_rgb(pixels)
-    return Picture(PictureFormat(*pixels.shape[::-1], gray=True, full_range=True), (pixels,))
+    height, width = pixels.shape
+    return Picture(PictureFormat(width, height, gray=True, full_range=True), (pixels,))
 
 
 def _pixels(picture: Picture) -> Pixels:

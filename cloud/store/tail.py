@@ -54,7 +54,7 @@ class Tail:
                     self.is_behind = True
                     return found
                 rows = db.execute(_DETECTIONS, (recording, *frames, *self._filters))
-                found += (Sighting(*row[:7], box=row[7:]) for row in rows)
+                found += (Sighting(*(*row[:7], row[7:])) for row in rows)
             places[recording] = (serial, size)
             sql = "SELECT 1 FROM recordings WHERE id = ? AND frames NOT NULL"
             if db.execute(sql, (recording,)).fetchone():

@@ -18,7 +18,7 @@ class Candidates:
     """Parallel arrays, before suppression. `corners` are x1, y1, x2, y2 in the input's pixels."""
 
     corners: NDArray[np.floating]
-    scores: NDArray[np.float32]
+    scores: NDArray[np.floating]
     classes: NDArray[np.int64]
 
 
