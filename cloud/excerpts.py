@@ -11,7 +11,7 @@ from protocol.chunks import FrameNotes
 from protocol.errors import SparsecamError
 
 When = str | float | datetime
-_OFFSET = re.compile(r"\d{1,9}(\.\d+)?")
+_OFFSET = re.compile(r"\d{1,7}(\.\d+)?")  # eight digits may be a date, like 20270102
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def choose_excerpts(
     if not excerpts and (since, until) != (None, None):
         began = datetime.fromtimestamp(recordings[0].started_us / 1e6).astimezone()
         raise SparsecamError(
-            f"no frame lies in that range: the recordings begin at {began:%Y-%m-%dT%H:%M:%S%z} and "
-            f"hold {before_us / 1e6:.1f} s"
+            f"no frame lies in that range: the recordings begin at "
+            f"{began.isoformat(timespec='seconds')} and hold {before_us / 1e6:.1f} s"
         )
     return excerpts

@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 from cloud.excerpts import Excerpt
 from cloud.options import DecoderName, DecoderOptions
 from cloud.player import Player
+from cloud.reading import noted_frames, restored_frames
 from cloud.reconstruction import RestoredFrame
 from cloud.store import StoreReader
 from cloud.store.gaps import Gap, Reason
-from cloud.store.reader import ChunkEntry
 from cloud.writers import Mp4Writer, PngWriter, Y4mWriter
 from cloud.writers.detections import DETECTION_WRITERS, NotedFrame
 from cloud.writers.files import staged
 from cloud.writers.video_file import VideoFileWriter
-from protocol.errors import ProtocolError, SparsecamError
-from protocol.pictures import PictureFormat
+from protocol.errors import SparsecamError
 from protocol.stages import in_background
 from trt_engines.backend import Backend
 
-POLL_S = 0.01
 _VIDEO_WRITERS: dict[str, type[VideoFileWriter]] = {".mp4": Mp4Writer, ".y4m": Y4mWriter}
 
 
@@ -47,41 +43,16 @@ class Targets:
             )
 
 
-def noted_frames(store: StoreReader, excerpts: Sequence[Excerpt]) -> Iterator[NotedFrame]:
-    @lru_cache(maxsize=1)
-    def picture_format(key: ChunkEntry | None) -> PictureFormat | None:
-        with suppress(ProtocolError):
-            return store.chunk(key).format if key else None
-        return None
-
-    for excerpt in excerpts:
-        recording, frames = excerpt.recording, excerpt.frames
-        for notes in store.notes(recording, frames.stop, frames.start):
-            form = picture_format(store.key_entry(recording, notes.index))
-            yield NotedFrame(excerpt.shifted(notes), recording.started_us + notes.time_us, form)
-
-
-def restored_frames(
-    store: StoreReader, excerpts: Sequence[Excerpt], player: Player
-) -> Iterator[RestoredFrame]:
-    for excerpt in excerpts:
-        recording, frames = excerpt.recording, excerpt.frames
-        # On to the recording's end, so that the last frames may look ahead as they always do.
-        for frame in player.play(store, recording, frames.start, store.frame_count(recording)):
-            if not isinstance(frame, RestoredFrame):
-                time.sleep(POLL_S)
-            elif frame.notes.index < frames.stop:
-                yield replace(frame, notes=excerpt.shifted(frame.notes))
-            else:
-                break
-
-
 def _gaps_in(store: StoreReader, excerpt: Excerpt) -> Iterator[Gap]:
-    frames = excerpt.frames
-    for gap in store.gaps(excerpt.recording):
-        shared = min(gap.end_frame, frames.stop) - max(gap.first_frame, frames.start)
-        if shared > 0 or (shared == 0 and not gap.frames):
-            yield replace(gap, frames=min(gap.frames, shared))
+    recording, frames = excerpt.recording, excerpt.frames
+    for gap in store.gaps(recording):
+        first, end = max(gap.first_frame, frames.start), min(gap.end_frame, frames.stop)
+        if (first, end) == (gap.first_frame, gap.end_frame):
+            yield gap
+        elif first < end:
+            # Dropped frames lie scattered among stored ones.
+            stored = sum(1 for _ in store.notes(recording, end, first))
+            yield replace(gap, frames=end - first - stored * (gap.reason == Reason.dropped))
 
 
 class Export:
@@ -124,7 +95,7 @@ class Export:
             if video or pngs:
                 self.frames = 0
                 restoring = in_background(self._restored(options, backend, scheduler))
-                for restored in stack.enter_context(restoring):
+                for restored in filter(None, stack.enter_context(restoring)):
                     frame = restored.frame(targets.boxes)
                     if video:
                         video.write(frame)
@@ -151,7 +122,7 @@ class Export:
 
     def _restored(
         self, options: DecoderOptions, backend: Backend, scheduler: str | None
-    ) -> Generator[RestoredFrame, None, None]:
+    ) -> Generator[RestoredFrame | None, None, None]:
         with (
             StoreReader(self._store.folder) as store,
             closing(Player(options, backend, scheduler)) as player,

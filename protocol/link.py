@@ -9,7 +9,7 @@ import os
 import re
 import struct
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -61,8 +61,12 @@ class Keys:
         return keys
 
     def write(self, path: Path) -> None:
-        """Replaces the file in one step. Only its owner can read it."""
+        """Replaces the file in one step. A new one is for its owner alone."""
         with NamedTemporaryFile("w", dir=path.parent, delete=False) as file:
+            with suppress(FileNotFoundError):  # or root would take it from a running service
+                before = path.stat()
+                os.fchown(file.fileno(), before.st_uid, before.st_gid)
+                os.fchmod(file.fileno(), before.st_mode & 0o660)
             json.dump(asdict(self), file, indent=2)
             file.flush()
             os.fsync(file.fileno())

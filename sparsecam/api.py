@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from cloud.decoders import open_decoder
 from cloud.excerpts import When, choose_excerpts
-from cloud.export import noted_frames, restored_frames
 from cloud.options import DecoderName, DecoderOptions
 from cloud.player import Player
+from cloud.reading import noted_frames, restored_frames
 from cloud.store import StoreReader
 from edge.options import EdgeOptions, Sensing
 from edge.sources import open_source
@@ -40,7 +40,7 @@ def _choice(kind: type[Choice], name: str) -> Choice:
 
 
 def _picture(pixels: Pixels) -> Picture:
-    pixels = np.ascontiguousarray(pixels)
+    pixels = np.array(pixels, order="C")  # a copy, as the caller may reuse its buffer
     if pixels.dtype != np.uint8 or pixels.ndim < 2 or pixels.shape[2:] not in ((), (3,)):
         raise SparsecamError(
             f"a frame is uint8, (H, W) or (H, W, 3), not {pixels.dtype} {pixels.shape}; "
@@ -179,6 +179,6 @@ class Store:
         player = Player(_decoding(decoder, weights, best), _choice(Backend, backend))
         with StoreReader(self._folder) as store, closing(player):
             excerpts = choose_excerpts(store, camera, None, since, until)
-            for frame in restored_frames(store, excerpts, player):
+            for frame in filter(None, restored_frames(store, excerpts, player)):
                 notes, pixels = frame.notes, _pixels(frame.picture)
                 yield StoredFrame(notes.index, notes.time_us / 1e6, notes.detections, pixels)

@@ -1,5 +1,6 @@
 """`train detector` and `train decoder`."""
 
+from dataclasses import asdict
 from enum import Enum
 from importlib.util import find_spec
 from pathlib import Path
@@ -60,9 +61,10 @@ def detector(
     _require_extra()
     from edge.ccn_yolo.model import SHIPPED_MODEL
     from training.detector.recipe import Recipe, train_detector
-    from training.run import Budget
+    from training.run import Budget, claim_folder
 
     recipe = Recipe(_start(start, SHIPPED_MODEL), backbone, teacher, hold_out, sensing)
+    claim_folder(out, data=data, **asdict(recipe))
     path, accuracy = train_detector(data, out, Budget(minutes, steps), recipe)
     if accuracy:
         print(f"On held-out pictures: VOC mAP {accuracy.voc:.1f}, COCO AP {accuracy.coco:.1f}")
@@ -89,6 +91,9 @@ def decoder(
 ) -> None:
     """Learn the sensing operator, then train CSVideoNet."""
     _require_extra()
+    from training.run import claim_folder
+
+    claim_folder(out, data=data, start=start, detector=detector, preset=preset)
     if preset == Preset.paper:
         if start or detector:
             raise SparsecamError("--preset paper takes neither --from nor --detector")

@@ -14,15 +14,28 @@ from typing import Any
 
 import torch
 
+from protocol.errors import SparsecamError
+
 log = logging.getLogger(__name__)
 
 SAVE_EVERY_S = 60.0
+CHECKPOINT = "checkpoint.pt"
 
 
 def best_device() -> torch.device:
     # Decayed weights and gradients become denormal, which is many times slower on a CPU.
     torch.set_flush_denormal(True)
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def claim_folder(folder: Path, **purpose: object) -> None:
+    """Refuses a folder whose checkpoint came from other data or options, and would be resumed."""
+    text = json.dumps(purpose, default=lambda path: str(Path(path).resolve()))
+    note = folder / "run.json"
+    if (folder / CHECKPOINT).exists() and note.exists() and note.read_text() != text:
+        raise SparsecamError(f"{folder} holds another run, of {note.read_text()}: change --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    note.write_text(text)
 
 
 @dataclass(frozen=True)
@@ -44,7 +57,7 @@ class Run:
 
     def __init__(self, folder: Path, budget: Budget, parts: Mapping[str, Any]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._checkpoint = folder / "checkpoint.pt"
+        self._checkpoint = folder / CHECKPOINT
         self._history = folder / "history.jsonl"
         self._budget = budget
         self._parts = parts
@@ -54,8 +67,13 @@ class Run:
         if self._checkpoint.exists():
             saved = torch.load(self._checkpoint, map_location="cpu", weights_only=True)
             self.step, self.elapsed_s = saved["step"], saved["elapsed_s"]
-            for name, part in parts.items():
-                part.load_state_dict(saved[name])
+            try:
+                for name, part in parts.items():
+                    part.load_state_dict(saved[name])
+            except (KeyError, RuntimeError, ValueError) as error:
+                raise SparsecamError(f"{folder} holds another model's run: change --out") from error
+            if self._spent >= 1:
+                log.warning("this run has spent its budget: raise that, or change --out")
             log.info("resuming at step %d, minute %.1f", self.step, self.elapsed_s / 60)
 
     @property

@@ -17,6 +17,7 @@ from protocol.codec.layout import MAX_GROUP
 from protocol.detections import Detections
 from protocol.errors import ProtocolError, SparsecamError
 from protocol.messages import Chunk, Hello, Status, unpack_as
+from protocol.pictures import PictureFormat
 
 LINK_DOWN_AFTER_US = 8_000_000  # four missed statuses
 
@@ -97,6 +98,7 @@ class StoreReader:
         ]
 
     def recordings(self, camera: str) -> list[Recording]:
+        """By their start. After an outage, that is not the order in which they arrived."""
         return self._recordings("camera = (SELECT id FROM cameras WHERE name = ?)", camera)
 
     def recording(self, number: int) -> Recording:
@@ -112,7 +114,7 @@ class StoreReader:
         newest = (
             "SELECT id FROM recordings WHERE camera = (SELECT id FROM cameras WHERE name = ?) "
             "AND EXISTS (SELECT 1 FROM chunks WHERE recording = recordings.id AND is_key) "
-            "ORDER BY id DESC LIMIT 1"
+            "ORDER BY started_us DESC, id DESC LIMIT 1"
         )
         return next(iter(self._recordings(f"id = ({newest})", camera)), None)
 
@@ -121,10 +123,12 @@ class StoreReader:
         return self.db.execute(sql, (token,)).fetchone() is not None
 
     def _recordings(self, condition: str, value: object) -> list[Recording]:
-        sql = f"SELECT id, hello, started_us, clock FROM recordings WHERE {condition} ORDER BY id"
+        sql = f"SELECT id, hello, started_us, clock FROM recordings WHERE {condition}"
         return [
             Recording(number, unpack_as(Hello, hello), started_us, Clock(clock))
-            for number, hello, started_us, clock in self.db.execute(sql, (value,))
+            for number, hello, started_us, clock in self.db.execute(
+                f"{sql} ORDER BY started_us, id", (value,)
+            )
         ]
 
     def has_ended(self, recording: Recording) -> bool:
@@ -211,17 +215,26 @@ class StoreReader:
         self, recording: Recording, end_frame: int, first_frame: int = 0
     ) -> Iterator[FrameNotes]:
         """Times and objects of the frames in that range, but for those in damaged chunks."""
+        return (notes for notes, _ in self.notes_and_formats(recording, end_frame, first_frame))
+
+    def notes_and_formats(
+        self, recording: Recording, end_frame: int, first_frame: int = 0
+    ) -> Iterator[tuple[FrameNotes, PictureFormat | None]]:
+        """A frame without a format builds on one that is missing, and has no picture."""
         key = self.key_entry(recording, first_frame)
-        number, last = key.number - 1 if key else 0, Detections()
+        number, form, last = key.number - 1 if key else 0, None, Detections()
         while (entry := self.entry_after(recording, number)) and entry.first_frame < end_frame:
-            last, number = last if entry.number == number + 1 else Detections(), entry.number
+            if entry.number != number + 1:
+                form, last = None, Detections()
+            number = entry.number
             try:
-                notes = read_notes(self.chunk(entry), recording.hello, last)
+                chunk = self.chunk(entry)
+                notes = read_notes(chunk, recording.hello, last)
             except ProtocolError:
-                last = Detections()
+                form, last = None, Detections()
             else:
-                last = notes[-1].detections
-                yield from (frame for frame in notes if first_frame <= frame.index < end_frame)
+                form, last = chunk.format or form, notes[-1].detections
+                yield from ((each, form) for each in notes if first_frame <= each.index < end_frame)
 
     def __enter__(self) -> StoreReader:
         return self

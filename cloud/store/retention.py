@@ -54,7 +54,10 @@ def expire(db: sqlite3.Connection, store: Path, retention: Retention, now_us: in
         db.execute("DELETE FROM losses WHERE recording = ? AND segment = ?", (recording, serial))
         db.execute("DELETE FROM segments WHERE serial = ?", (serial,))
         (frame,) = db.execute(DELETED_BEFORE, (recording,)).fetchone()
-        videos.delete(db, store, recording, "end_frame <= ?", frame)
+        # A backlog arrives after newer frames, and so outlives them.
+        first = "SELECT first_frame FROM chunks WHERE recording = ? ORDER BY number LIMIT 1"
+        (kept,) = db.execute(first, (recording,)).fetchone() or (frame,)
+        videos.delete(db, store, recording, "end_frame <= ?", min(frame, kept))
         if db.execute(sql, (recording,)).fetchone()[0] is None:
             db.execute("DELETE FROM recordings WHERE id = ? AND frames NOT NULL", (recording,))
     return int(serial)

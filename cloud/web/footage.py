@@ -15,9 +15,7 @@ from cloud.playback import Playback, frame_by_frame
 from cloud.reconstruction import RestoredFrame
 from cloud.store import Recording, StoreReader
 from cloud.store.videos import Video
-from protocol.chunks import FrameNotes, read_notes
-from protocol.detections import Detections
-from protocol.errors import ProtocolError
+from protocol.chunks import FrameNotes
 from protocol.pictures import Picture, PictureFormat
 
 PART_FRAMES = 60
@@ -45,20 +43,8 @@ class Footage:
 
     def noted(self, first_frame: int, end_frame: int = 1 << 62) -> Iterator[Noted]:
         """The frames in that range that can be decoded."""
-        store, recording = self.store, self.recording
-        key = store.key_entry(recording, first_frame)
-        number, form, last = key.number - 1 if key else 0, None, Detections()
-        while (entry := store.entry_after(recording, number)) and entry.first_frame < end_frame:
-            form, number = form if entry.number == number + 1 else None, entry.number
-            try:
-                chunk = store.chunk(entry)
-                frames = read_notes(chunk, recording.hello, last if form else Detections())
-            except ProtocolError:
-                form = None
-                continue
-            form, last = chunk.format or form, frames[-1].detections
-            if form:
-                yield from (Noted(n, form) for n in frames if first_frame <= n.index < end_frame)
+        frames = self.store.notes_and_formats(self.recording, end_frame, first_frame)
+        return (Noted(notes, form) for notes, form in frames if form)
 
     def frame(self, index: int) -> Noted | None:
         return next(self.noted(index, index + 1), None)

@@ -13,6 +13,7 @@ from edge.ccn_yolo.foreign import ForeignModel
 from edge.ccn_yolo.kinds import DetectorModel
 from edge.ccn_yolo.labels import meaning
 from edge.ccn_yolo.model import CcnModel, read_notes
+from edge.text_files import read_names
 from protocol.detections import Detections
 from protocol.errors import SparsecamError
 from protocol.pictures import Picture
@@ -27,18 +28,10 @@ MAX_OBJECTS = 300
 def open_model(path: Path, class_names: Path | None = None) -> DetectorModel:
     notes = read_notes(path)
     if notes is None:
-        return ForeignModel(path, _read_names(class_names) if class_names else None)
+        return ForeignModel(path, read_names(class_names) if class_names else None)
     if class_names:
         raise SparsecamError(f"--class-names is for models that others trained; {path} has its own")
     return CcnModel(path, notes)
-
-
-def _read_names(path: Path) -> tuple[str, ...]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise SparsecamError(f"{path} is not UTF-8 text: save it as that") from error
-    return tuple(line.strip() for line in lines if line.strip())
 
 
 def wanted_classes(labels: Sequence[str], wanted: Sequence[str]) -> NDArray[np.bool_]:

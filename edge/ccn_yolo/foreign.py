@@ -52,7 +52,8 @@ def _recognised(
             return Head.columns, strides
         if rows == 3 * count and columns > 5:
             return Head.anchors, strides
-        if rows == count and columns > 5 and not named:
+        # YOLOv6 has this shape too, with an objectness that is always 1, but takes other input.
+        if rows == count and columns > 5 and not named and (output[..., 4] < 1).any():
             in_pixels = output[..., 0].max() > width / 2
             return Head.yolox_decoded if in_pixels else Head.yolox, strides
     if columns >= 6 and named and not (output[..., 5] % 1).any():

@@ -25,6 +25,7 @@ _SOURCE_HELP = "A video file, an image, a folder of images, or a camera's URL or
 def run(
     *,
     source: Annotated[str | None, Argument(help=f"{_SOURCE_HELP} [default: the demo clip]")] = None,
+    configured: Annotated[str | None, Option("--source", hidden=True)] = None,  # for settings
     store: Store,
     boxes: Annotated[bool, Option(help=BOXES_HELP)] = True,
     as_json: Annotated[bool, Option("--json", help="Print the summary as JSON.")] = False,
@@ -39,7 +40,7 @@ def run(
     from sparsecam.local import run_locally
     from sparsecam.local_cloud import LocalJob
 
-    source = str(DEMO_CLIP) if source is None else source
+    source = next(each for each in (source, configured, str(DEMO_CLIP)) if each is not None)
     job = LocalJob(source, store, sending, decoding, backend, boxes, linking.simulated(), field)
     summary = run_locally(job, stop)
     if summary is None:

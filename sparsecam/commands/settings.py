@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edge.text_files import read_text
 from protocol.errors import SparsecamError
 
 if sys.version_info >= (3, 11):
@@ -35,6 +36,9 @@ _PATHS = (
     "class-names",
     "source",
     "token-file",
+    "video",
+    "frames",
+    "detections",
 )
 _NO_PATH = re.compile(r"none$|[a-z][a-z0-9+]+:", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
@@ -71,14 +75,10 @@ def _typed(arguments: Sequence[str], options: Options) -> Settings:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        data = file.read(MAX_FILE_BYTES + 1)
-    if len(data) > MAX_FILE_BYTES:
+    if path.stat().st_size > MAX_FILE_BYTES:
         raise SparsecamError(f"{path} is over 1 MiB, which no settings file is")
     try:
-        return tomllib.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise SparsecamError(f"{path} is not UTF-8 text: save it as that") from error
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise SparsecamError(f"{path} is not valid TOML: {error}") from error
 
@@ -108,7 +108,7 @@ def _resolved(path: Path, name: str, value: object) -> object:
         return value
     value = _VARIABLE.sub(variable, value)
     if name in _PATHS and not _NO_PATH.match(value):
-        return path.parent / Path(value).expanduser()
+        return path.parent / os.path.expanduser(value)  # noqa: PTH111 (pathlib's raises)
     return value
 
 
@@ -163,16 +163,17 @@ def configure(group: Any, arguments: Sequence[str]) -> Configured:
     layers = [_from_environment(options), typed]
     if config := _merged(layers).get("config"):
         of_file, cameras = _file_layers(Path(config), commands, command)
-        if command == "edge" and cameras:
+        if command in ("edge", "run") and cameras:
             camera = _merged([*of_file, *layers]).get("camera")
-            if camera is None and "source" in _merged(layers) and len(cameras) > 1:
-                raise SparsecamError(f"{config} has several cameras: give --source with --camera")
             if camera is None and len(cameras) > 1:
+                if command == "run" or "source" in _merged(layers):
+                    raise SparsecamError(f"{config} has several cameras: choose one with --camera")
                 return Configured(list(arguments), tuple(cameras))
             camera = next(iter(cameras)) if camera is None else camera
             if camera not in cameras:
                 raise SparsecamError(f"{config} has no camera {camera!r}, only {list(cameras)}")
-            of_file.append(cameras[camera] | {"camera": camera})
+            own = {name: value for name, value in cameras[camera].items() if name in options}
+            of_file.append(own | {"camera": camera})
         overridden = _merged(layers)
         layers[:0] = [
             {

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from edge.text_files import read_text
 from protocol.errors import SparsecamError
 from sparsecam.datasets.examples import (
     Dataset,
@@ -17,7 +18,6 @@ from sparsecam.datasets.examples import (
     labels_in,
     names_held_out,
     pictures_under,
-    read_text,
 )
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_")
@@ -70,4 +70,8 @@ def read_coco(folder: Path) -> Dataset | None:
                 part += _examples(listing, data, by_name)
         except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
             raise SparsecamError(f"{listing} is not sound COCO JSON: {error!r}") from error
+    # A file of all pictures often lies beside those of the parts.
+    unseen = {example.path: example for example in held_out}
+    train = list({e.path: e for e in train if e.path not in unseen}.values())
+    held_out = list(unseen.values())
     return Dataset(labels_in(train + held_out), train, held_out) if train or held_out else None

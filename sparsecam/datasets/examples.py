@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -58,8 +59,15 @@ def labels_in(examples: Iterable[Example]) -> tuple[str, ...]:
 
 
 def files_under(folder: Path, *suffixes: str) -> list[Path]:
-    """Leaves out hidden files, such as the `._` twins that macOS adds to archives."""
-    paths = (path for path in folder.rglob("*.*") if not path.name.startswith("."))
+    """Follows links. Leaves out hidden files and folders, such as editors and macOS add."""
+    paths, seen = [], set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:  # a link may lead back up
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        paths += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(path for path in paths if path.suffix.lower() in suffixes)
 
 
@@ -70,10 +78,3 @@ def pictures_under(folder: Path) -> list[Path]:
 def names_held_out(path: Path, folder: Path) -> bool:
     """Whether `path` says, below `folder`, that it is for validation or testing."""
     return bool(_HELD_OUT_WORD.search(str(path.relative_to(folder))))
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise SparsecamError(f"{path} is not UTF-8 text: save it as that") from error

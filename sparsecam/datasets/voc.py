@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 
+from edge.text_files import read_names
 from protocol.errors import SparsecamError
 from sparsecam.datasets.examples import (
     Dataset,
@@ -17,7 +18,6 @@ from sparsecam.datasets.examples import (
     labels_in,
     names_held_out,
     pictures_under,
-    read_text,
 )
 
 
@@ -47,19 +47,21 @@ def _example(annotation: Path, pictures: Mapping[tuple[Path, str], Path]) -> Exa
     return Example(picture, tuple(objects))
 
 
-def _listed(folder: Path, *splits: str) -> list[Path]:
-    """The annotations named by the first of these lists that exists."""
-    for split in splits:
-        if (listing := folder / "ImageSets" / "Main" / f"{split}.txt").is_file():
-            names = filter(None, map(str.strip, read_text(listing).splitlines()))
-            return [folder / "Annotations" / f"{name}.xml" for name in names]
-    return []
+def _listed(roots: Sequence[Path], *splits: str) -> list[Path]:
+    """The annotations named by the first of these lists that each of the `roots` has."""
+    annotations = []
+    for root in roots:
+        listings = (root / "ImageSets" / "Main" / f"{split}.txt" for split in splits)
+        if listing := next(filter(Path.is_file, listings), None):
+            annotations += [root / "Annotations" / f"{name}.xml" for name in read_names(listing)]
+    return annotations
 
 
 def read_voc(folder: Path) -> Dataset | None:
     annotations = files_under(folder, ".xml")
-    train = _listed(folder, "trainval", "train")
-    held_out = sorted(set(_listed(folder, "test", "val")) - set(train))
+    roots = sorted({path.parents[1] for path in annotations if path.parent.name == "Annotations"})
+    train = _listed(roots, "trainval", "train")
+    held_out = sorted(set(_listed(roots, "test", "val")) - set(train))
     if not train and not held_out:
         annotations = [path for path in annotations if b"<annotation" in path.read_bytes()]
         held_out = [path for path in annotations if names_held_out(path.parent, folder)]

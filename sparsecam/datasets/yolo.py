@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edge.text_files import read_names, read_text
 from protocol.errors import SparsecamError
 from sparsecam.datasets.examples import (
     Dataset,
@@ -15,7 +16,6 @@ from sparsecam.datasets.examples import (
     files_under,
     names_held_out,
     pictures_under,
-    read_text,
 )
 
 
@@ -33,9 +33,8 @@ def _names(folder: Path) -> tuple[str, ...]:
             raise SparsecamError(f"cannot read the class names in {path}: {error}") from error
         if isinstance(names, list):
             return tuple(map(str, names))
-    for path in [*files_under(folder, ".names"), *sorted(folder.rglob("classes.txt"))]:
-        return tuple(filter(None, map(str.strip, read_text(path).splitlines())))
-    return ()
+    lists = [p for p in files_under(folder, ".txt") if p.name == "classes.txt"]
+    return next(map(read_names, [*files_under(folder, ".names"), *lists]), ())
 
 
 def _label_file(picture: Path, folder: Path) -> Path | None:
@@ -44,8 +43,8 @@ def _label_file(picture: Path, folder: Path) -> Path | None:
     return next((path for path in (apart, picture.with_suffix(".txt")) if path.is_file()), None)
 
 
-def _truth(line: str, names: Sequence[str]) -> Truth:
-    index, *numbers = map(float, line.split())
+def _truth(line: str, names: Sequence[str], has_key_points: bool) -> Truth:
+    index, *numbers = map(float, line.split()[: 5 if has_key_points else None])
     if not index.is_integer() or not 0 <= index < len(names):
         raise ValueError(f"class {index:g} is not one of the {len(names)} names")
     if len(numbers) < 4 or len(numbers) % 2:
@@ -58,11 +57,11 @@ def _truth(line: str, names: Sequence[str]) -> Truth:
     return Truth(names[int(index)], np.ravel([points.min(0), points.max(0)]).clip(0, 1).tolist())
 
 
-def _objects(path: Path, names: Sequence[str]) -> tuple[Truth, ...]:
+def _objects(path: Path, names: Sequence[str], has_key_points: bool) -> tuple[Truth, ...]:
     objects = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         try:
-            objects += [_truth(line, names)] if line.strip() else []
+            objects += [_truth(line, names, has_key_points)] if line.strip() else []
         except ValueError as error:
             raise SparsecamError(f"{path}, line {number}: {error}") from error
     return tuple(objects)
@@ -75,8 +74,9 @@ def read_yolo(folder: Path) -> Dataset | None:
         return None
     if not (names := _names(folder)):
         raise SparsecamError(f"{folder} has YOLO labels, but no data.yaml or classes.txt")
+    is_pose = any("kpt_shape" in read_text(p) for p in files_under(folder, ".yaml", ".yml"))
     dataset = Dataset(names, [], [])
     for picture, path in label_files.items():
         part = dataset.held_out if names_held_out(picture.parent, folder) else dataset.train
-        part.append(Example(picture, _objects(path, names) if path else ()))
+        part.append(Example(picture, _objects(path, names, is_pose) if path else ()))
     return dataset

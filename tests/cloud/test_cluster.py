@@ -10,9 +10,9 @@ import pytest
 from cloud.cluster.connection import Cluster
 from cloud.cluster.job import Job
 from cloud.excerpts import choose_excerpts
-from cloud.export import restored_frames
 from cloud.options import DecoderOptions
 from cloud.player import Player
+from cloud.reading import restored_frames
 from cloud.store import StoreReader
 from protocol.errors import SparsecamError
 from tests.clips import read_frames, same_planes
@@ -56,7 +56,7 @@ def cluster():
 def frames(folder, scheduler=None, **choice):
     player = Player(DecoderOptions(), Backend.auto, scheduler)
     with StoreReader(folder) as store, closing(player):
-        yield from restored_frames(store, choose_excerpts(store, **choice), player)
+        yield from filter(None, restored_frames(store, choose_excerpts(store, **choice), player))
 
 
 def assert_same(first, second):

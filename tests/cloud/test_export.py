@@ -172,3 +172,17 @@ def test_a_label_stays_text_in_a_spreadsheet(tmp_path):
         "0.75",
         "30.0",
     ]
+
+
+def test_recordings_go_by_their_start_whichever_arrived_first(tmp_path):
+    older, newer = (recording(moving_frames(count)) for count in (2, 3))
+    for messages in (newer, older):
+        store_messages(tmp_path, messages)
+    assert export(tmp_path, nth=1, detections=tmp_path / "d.jsonl").frames == 2
+
+
+def test_a_range_counts_its_own_share_of_dropped_frames(tmp_path):
+    frames = [replace(frame, missed=int(n > 0)) for n, frame in enumerate(moving_frames(20))]
+    store_messages(tmp_path, recording(frames))
+    job = export(tmp_path, since=0.5, until=1, detections=tmp_path / "d.jsonl")
+    assert (job.frames, sum(gap.frames for gap in job.gaps), job.lost_frames) == (5, 5, 0)

@@ -1,4 +1,5 @@
 import json
+import os
 import stat
 from dataclasses import replace
 
@@ -79,3 +80,13 @@ def test_nobody_is_let_in_while_the_key_file_is_unreadable(tmp_path, caplog):
     assert len(caplog.messages) == 1
     keys.write(path)
     assert roster.camera(camera) == "gate"
+
+
+def test_a_rewritten_key_file_keeps_its_owner_and_its_groups_access(tmp_path):
+    path = tmp_path / "cloud.keys"
+    Keys.generate().write(path)
+    owner = os.getuid() or 1234
+    os.chown(path, owner, -1)
+    path.chmod(0o640)
+    Keys.generate().write(path)
+    assert (path.stat().st_uid, path.stat().st_mode & 0o777) == (owner, 0o640)

@@ -56,3 +56,13 @@ def test_the_command_line_loads_without_numpy():
     assert (
         subprocess.run([sys.executable, "-c", code], cwd=DOCS.parent, check=False).returncode == 0
     )
+
+
+def test_a_reused_buffer_gives_each_frame_its_own_pixels():
+    def frames(buffer):
+        for level in (10, 200):
+            buffer.fill(level)
+            yield buffer
+
+    stream = sparsecam.sense(frames(np.zeros((8, 8), np.uint8)))
+    assert sparsecam.reconstruct(stream, "linear")[:, 0, 0].tolist() == [10, 200]

@@ -48,6 +48,7 @@ FOLDERS = {
         "val2017/b.jpg": None,
         "annotations/instances_train2017.json": coco("a.jpg"),
         "annotations/instances_val2017.json": coco("val2017\\b.jpg"),
+        "annotations/all.json": coco("b.jpg"),
         "annotations/person_keypoints_val2017.json": coco("a.jpg"),
     },
     "coco-beside": {
@@ -65,6 +66,15 @@ FOLDERS = {
         "labels/val/b.txt": "1 0.1 0.25 0.6 0.25 0.3 0.75\n",
         "data.yaml": "path: /elsewhere\nnames:\n  0: no\n  1: café cart\n",
     },
+    "pose": {
+        "train/a.jpg": None,
+        "train/.ipynb_checkpoints/a-checkpoint.jpg": None,
+        ".vscode/settings.json": "// comment",
+        "train/a.txt": "1 0.35 0.5 0.5 0.5 0.2 0.3 0.4 0.4",
+        "val/b.jpg": None,
+        "val/b.txt": "1 0.35 0.5 0.5 0.5 0.2 0.3 0.4 0.4",
+        "data.yaml": "kpt_shape: [2, 2]\nnames: [no, café cart]",
+    },
     "darknet": {
         "interval/a.jpg": None,
         "interval/a.txt": YOLO_LINE,
@@ -73,6 +83,7 @@ FOLDERS = {
         "obj.names": "no\ncafé cart\n",
     },
 }
+FOLDERS["vocdevkit"] = {f"VOC2007/{name}": text for name, text in FOLDERS["voc"].items()}
 
 
 def write_folder(folder, files, saved=str.encode):

@@ -107,3 +107,10 @@ def test_one_edge_runs_every_camera_and_outlives_a_broken_one(tmp_path):
     with StoreReader(tmp_path / "store") as store:
         counts = {name: store.frame_count(*store.recordings(name)) for name in store.cameras()}
     assert counts == {"back yard": 2, "gate": 6}
+
+
+def test_run_takes_its_source_from_a_camera_or_the_environment(parsed, monkeypatch, tmp_path):
+    text = "store = 's'\n[cameras.gate]\nsource = 'clip.mp4'\nkeys = 'gate.keys'"
+    assert parsed(text, "run")["configured"] == str(tmp_path / "clip.mp4")
+    monkeypatch.setenv("SPARSECAM_SOURCE", "rtsp://camera")
+    assert parsed(text, "run")["configured"] == "rtsp://camera"

@@ -83,6 +83,9 @@ def test_a_run_resumes_and_its_weights_and_operator_work_in_the_pipeline(data, t
     assert f"resuming at step {first['step']}" in again.stderr
     assert json.loads((out / "history.jsonl").read_text().splitlines()[-1])["step"] == 3
 
+    other = sparsecam("train", "decoder", data, "--out", out, "--from", "shipped", expect=1)
+    assert "holds another run" in other.stderr
+
     assert (out / "learned.operator").read_bytes() != shipped_learned().to_bytes()
     options = (
         "--weights",

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.sources import open_source
-from edge.sources.images import IMAGE_SUFFIXES
 from protocol.errors import SparsecamError
+from sparsecam.datasets.examples import files_under, pictures_under
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +53,7 @@ class Footage:
         self._videos: list[list[Clip]] = []
         self._stills: list[list[Path]] = []
         for folder in folders:
-            files = sorted(path for path in folder.rglob("*.*") if not path.name.startswith("."))
-            videos = [path for path in files if path.suffix.lower() in VIDEO_SUFFIXES]
-            stills = [path for path in files if path.suffix.lower() in IMAGE_SUFFIXES]
+            videos, stills = files_under(folder, *VIDEO_SUFFIXES), pictures_under(folder)
             share = MAX_BYTES // len(folders) // max(1, len(videos))
             clips = [clip for path in videos for clip in _read_video(path, share)]
             if not clips and not stills:

@@ -87,9 +87,10 @@ def train_detector(
     datasets = [read_dataset(folder) for folder in data]
     labels = _labels(datasets)
     teacher = read_teacher(recipe.teacher) if recipe.teacher else None
-    if teacher:
-        datasets = [completed(dataset, labels, teacher) for dataset in datasets]
     train, held_out = _split(datasets, recipe.hold_out)
+    if teacher:  # held-out pictures keep their own labels alone
+        taught = {e.path: e for data in datasets for e in completed(data, labels, teacher).train}
+        train = [taught[example.path] for example in train]
     log.info("%d pictures to train on, %d held out; classes: %s", len(train), len(held_out), labels)
 
     model = fit(
