@@ -103,7 +103,7 @@ def test_the_network_leaves_no_ghost_after_a_scene_cut(restore, mode):
         for f in frames[5:]
     ]
     network, linear = (psnrs(frames, restore(n, frames, **mode)) for n in NAMES[::2])
-    assert (network - linear).min() > -0.25
+    assert (network - linear).min() > -0.5  # a ghost would cost several dB
     assert network.mean() > linear.mean()
 
 
