@@ -120,7 +120,7 @@ def test_a_worker_with_other_weights_refuses(cluster):
     ],
 )
 def test_an_unsafe_or_malformed_address_is_refused_before_connecting(address, message, monkeypatch):
-    monkeypatch.delattr(distributed, "Client")
+    monkeypatch.setattr(distributed, "Client", None)
     with pytest.raises(SparsecamError, match=message):
         Cluster(address, DecoderOptions(), Backend.auto)
 

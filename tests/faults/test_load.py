@@ -15,8 +15,8 @@ import numpy as np
 import zmq
 
 from cloud.blockwise import CompleteTrack
-from cloud.renderer import Observer
 from cloud.store import Query, StoreReader, writer
+from cloud.web.live import LiveFrames
 from protocol.messages import MAX_MESSAGE_BYTES, Ack, Ping, Refusal, pack, unpack
 from tests.clips import moving_frames
 from tests.faults.camera import Camera
@@ -33,7 +33,7 @@ def decode_at_5_fps():
         lag_s = time.time() - (recording.started_us + frame.notes.time_us) / 1e6
         print("shown", frame.notes.index, lag_s, flush=True)
 
-    Observer.frame_shown = show
+    LiveFrames.watches, LiveFrames.frame_shown = lambda *_: True, show
 
 
 @short_and_full("seconds", 5, 60)

@@ -132,9 +132,11 @@ def test_a_signal_ends_both_processes_and_keeps_what_was_captured(tmp_path, numb
         assert finish(run)[0] == 130  # which waits for every process that holds the pipe
     assert (
         "exported"
-        in sparsecam("export", "--store", tmp_path / "store", "--detections", tmp_path / "d").stderr
+        in sparsecam(
+            "export", "--store", tmp_path / "store", "--detections", tmp_path / "d.jsonl"
+        ).stderr
     )
-    assert 0 < len((tmp_path / "d").read_text().splitlines()) < 600
+    assert 0 < len((tmp_path / "d.jsonl").read_text().splitlines()) < 600
 
 
 def test_help_loads_nothing_heavy():
