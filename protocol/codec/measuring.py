@@ -65,7 +65,8 @@ def _convolve_and_pool(
 @njit(cache=True, nogil=True, fastmath=True)
 def subtract_known(
     measured: NDArray[np.float32],
-    known: NDArray[np.float32],
+    known: NDArray[np.int32],
+    levels_per_unit: np.float32,
     blocks: NDArray[np.int64],
     idle_errors: NDArray[np.float32],
     restarts: NDArray[np.bool_],
@@ -76,13 +77,13 @@ def subtract_known(
     """
     for row in range(len(blocks)):
         new, old = measured[row, 1:], known[blocks[row], 1:]
-        measured[row, 0] -= known[blocks[row], 0]
+        measured[row, 0] -= np.float32(known[blocks[row], 0]) * levels_per_unit
         energy, saving = measured[row, 0] ** 2, np.float32(0)
         for index in range(len(new)):
-            change = new[index] - old[index]
+            change = new[index] - np.float32(old[index]) * levels_per_unit
             energy += change * change
             saving += abs(new[index]) - abs(change)
         idle_errors[row], restarts[row] = energy, saving < 0
         if saving >= 0:
             for index in range(len(new)):
-                new[index] -= old[index]
+                new[index] -= np.float32(old[index]) * levels_per_unit

@@ -15,7 +15,7 @@ from protocol.codec.measuring import BLOCKS_IN_CACHE, measure, subtract_known
 from protocol.codec.residuals import take_residuals
 from protocol.codec.search import find_vectors
 from protocol.codec.state import MeasurementState, PictureState, State
-from protocol.codec.update import RESTARTED, SPLIT, Vectors
+from protocol.codec.update import RESTARTED, SPLIT, UNITS_PER_LEVEL, Vectors
 from protocol.pictures import Picture, Plane
 
 
@@ -85,7 +85,8 @@ class _MeasurementSensor(Sensor):
             self._layout.operator, self._layout.schedule.count(key), self._last_sensed, blocks
         )
         idle_errors, restarts = np.empty(len(blocks), np.float32), np.empty(len(blocks), np.bool_)
-        subtract_known(changes, self.state.values(key), blocks, idle_errors, restarts)
+        unit = np.float32(1 / UNITS_PER_LEVEL)
+        subtract_known(changes, self.state.units, unit, blocks, idle_errors, restarts)
         return Sensed(blocks, changes, restarts.astype(np.uint8) * RESTARTED, idle_errors)
 
 
