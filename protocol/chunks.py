@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
+import numpy as np
+from numpy.typing import NDArray
+
 from protocol.codec.entropy import UpdateModel
 from protocol.codec.layout import Layout
 from protocol.codec.sampler import Aim, Sampler
@@ -55,8 +58,14 @@ class ChunkEncoder:
         chunks, self._age = self.flush(), 0
         return chunks
 
-    def add(self, frame: Frame, detections: Detections, aim: Aim) -> list[Chunk]:
-        """Returns the chunks that this frame completes."""
+    def add(
+        self,
+        frame: Frame,
+        detections: Detections,
+        aim: Aim,
+        measured: NDArray[np.float32] | None = None,
+    ) -> list[Chunk]:
+        """Returns the chunks that this frame completes. `measured` is as for `Sensor.sense`."""
         hello, picture = self._hello, frame.picture
         chunks = self.flush() if frame.after_outage else []
         if picture.format != self._format:
@@ -67,7 +76,7 @@ class ChunkEncoder:
         if key := self.frames_until_key == 0:
             self._model, self._age = UpdateModel(self._layout), 0
 
-        update = self.sampler.sample(picture, aim, key=key)
+        update = self.sampler.sample(picture, aim, key=key, measured=measured)
         self._model.write(self._writer, update)
         self._times_us.append(frame.time_us)
         self._objects.append(pack_objects(detections, hello.labels))

@@ -68,6 +68,11 @@ class Schedule:
         if not counts_fit or not 0 < self.group <= longest:
             raise SparsecamError(f"{operator.name} sensing cannot follow {self}")
 
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether frames are restored with the help of the key frame after them."""
+        return not self.adaptive and self.group > 1
+
     def count(self, key: bool) -> int:
         return self.key_count if key else self.other_count
 

@@ -66,14 +66,16 @@ class Sampler:
         self._sensed_at = np.zeros(layout.blocks, np.float32)  # each block's step then
         self._rung = 0
 
-    def sample(self, picture: Picture, aim: Aim, *, key: bool) -> Update:
+    def sample(
+        self, picture: Picture, aim: Aim, *, key: bool, measured: NDArray[np.float32] | None = None
+    ) -> Update:
         layout = self._layout
         focused = self._focused(aim.focus)
         aimed = (aim.step * np.where(focused, aim.focus_share, 1)).astype(np.float32)
         # At the foot of the ladder, the error that is left lies in the blocks that rest.
         everything = key or not layout.schedule.adaptive or self._rung == -MAX_RUNGS_DOWN
         wanted = (aimed < REFINE_BELOW * self._sensed_at) | everything
-        sensed = self._sensor.sense(picture, key, aimed, wanted)
+        sensed = self._sensor.sense(picture, key, aimed, wanted, measured)
         modes = np.zeros(layout.blocks, np.uint8)
         modes[sensed.blocks] = sensed.modes | focused[sensed.blocks] * np.uint8(FOCUSED)
 

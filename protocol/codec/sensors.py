@@ -49,9 +49,18 @@ class Sensor(ABC):
         self.drift = np.zeros(layout.blocks, np.float32)
 
     def sense(
-        self, picture: Picture, key: bool, steps: NDArray[np.float32], wanted: NDArray[np.bool_]
+        self,
+        picture: Picture,
+        key: bool,
+        steps: NDArray[np.float32],
+        wanted: NDArray[np.bool_],
+        measured: NDArray[np.float32] | None = None,
     ) -> Sensed:
-        """Lets the state predict the frame; measures the blocks that changed or are `wanted`."""
+        """Lets the state predict the frame; measures the blocks that changed or are `wanted`.
+
+        Unless the layout is complete, a GPU may give what it `measured`: a row for every block.
+        """
+        self._measured = measured
         planes, changed = (
             list(map(_padded, picture.planes, self._layout.padded_shapes)),
             wanted.copy(),
@@ -81,9 +90,11 @@ class _MeasurementSensor(Sensor):
     ) -> Sensed:
         self.state.predict(key, None)
         blocks = np.flatnonzero(changed)
-        changes = measure(
-            self._layout.operator, self._layout.schedule.count(key), self._last_sensed, blocks
-        )
+        count = self._layout.schedule.count(key)
+        if self._measured is None:
+            changes = measure(self._layout.operator, count, self._last_sensed, blocks)
+        else:
+            changes = np.ascontiguousarray(self._measured[blocks, :count])
         idle_errors, restarts = np.empty(len(blocks), np.float32), np.empty(len(blocks), np.bool_)
         unit = np.float32(1 / UNITS_PER_LEVEL)
         subtract_known(changes, self.state.units, unit, blocks, idle_errors, restarts)
