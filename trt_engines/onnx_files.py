@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,8 @@ class Signature:
 
     inputs: dict[str, tuple[int | None, ...]]
     outputs: tuple[str, ...]
+    types: dict[str, np.dtype] = field(default_factory=dict)  # of the inputs
+    metadata: dict[str, str] = field(default_factory=dict)
 
 
 def read_model(path: Path) -> onnx.ModelProto:
@@ -40,30 +42,37 @@ def read_model(path: Path) -> onnx.ModelProto:
     return model
 
 
-def read_weights(path: Path) -> dict[str, np.ndarray]:
+def weights_of(model: onnx.ModelProto) -> dict[str, np.ndarray]:
     """Every initializer by name, as a writable float32 array."""
     from onnx.numpy_helper import to_array
 
-    initializers = read_model(path).graph.initializer
-    return {tensor.name: to_array(tensor).astype(np.float32) for tensor in initializers}
+    return {tensor.name: to_array(tensor).astype(np.float32) for tensor in model.graph.initializer}
 
 
-def read_metadata(path: Path) -> dict[str, str]:
-    return {entry.key: entry.value for entry in read_model(path).metadata_props}
+def signature_of(model: onnx.ModelProto, path: Path) -> Signature:
+    from onnx import TensorProto
+
+    allowed = {TensorProto.FLOAT: np.float32, TensorProto.UINT8: np.uint8}
+    # Some exporters list the weights among the inputs.
+    weights = {tensor.name for tensor in model.graph.initializer}
+    inputs = {v.name: v.type.tensor_type for v in model.graph.input if v.name not in weights}
+    shapes, types = {}, {}
+    for name, tensor in inputs.items():
+        if tensor.elem_type not in allowed:
+            raise EngineError(f"input '{name}' of {path} is not float32: export it in FP32")
+        shapes[name] = tuple(d.dim_value if d.dim_value > 0 else None for d in tensor.shape.dim)
+        types[name] = np.dtype(allowed[tensor.elem_type])
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    return Signature(shapes, tuple(value.name for value in model.graph.output), types, metadata)
+
+
+def read_weights(path: Path) -> dict[str, np.ndarray]:
+    return weights_of(read_model(path))
 
 
 def read_signature(path: Path) -> Signature:
-    from onnx import TensorProto
+    return signature_of(read_model(path), path)
 
-    graph = read_model(path).graph
-    # Some exporters list the weights among the inputs.
-    weights = {tensor.name for tensor in graph.initializer}
-    inputs = {value.name: value.type.tensor_type for value in graph.input}
-    shapes = {}
-    for name, tensor in inputs.items():
-        if name in weights:
-            continue
-        if tensor.elem_type != TensorProto.FLOAT:
-            raise EngineError(f"input '{name}' of {path} is not float32: export it in FP32")
-        shapes[name] = tuple(d.dim_value if d.dim_value > 0 else None for d in tensor.shape.dim)
-    return Signature(shapes, tuple(value.name for value in graph.output))
+
+def read_metadata(path: Path) -> dict[str, str]:
+    return read_signature(path).metadata

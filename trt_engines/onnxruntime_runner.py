@@ -1,4 +1,4 @@
-"""The ONNX Runtime back end: FP32 on the CPU, and the reference for the others."""
+"""The ONNX Runtime back end: the CPU, and in FP32 the reference for the others."""
 
 from __future__ import annotations
 
@@ -38,9 +38,11 @@ class OnnxRuntimeRunner(Runner):
         # shapes share the arena, which then follows the largest of them.
         options.enable_mem_pattern = False
         options.log_severity_level = _LOG_FATAL_ONLY  # Errors arrive as exceptions anyway.
+        graph = network.on_cpu(network.read()) if network.on_cpu else network.graph
+        source = graph.SerializeToString() if graph else str(network.path)
         try:
             self._session = onnxruntime.InferenceSession(
-                str(network.path), options, providers=["CPUExecutionProvider"]
+                source, options, providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
             raise EngineError(

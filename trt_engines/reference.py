@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,7 +20,7 @@ ABSOLUTE_TOLERANCE = 0.002
 def check_against_reference(
     network: Network, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
 ) -> None:
-    with OnnxRuntimeRunner(network) as reference:
+    with OnnxRuntimeRunner(replace(network, on_cpu=None)) as reference:
         expected = reference(*inputs)
     shapes, expected_shapes = [a.shape for a in outputs], [a.shape for a in expected]
     if shapes != expected_shapes:

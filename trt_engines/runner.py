@@ -5,7 +5,8 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,9 +14,10 @@ import numpy as np
 
 from trt_engines.backend import Backend
 from trt_engines.errors import EngineError
-from trt_engines.onnx_files import read_signature
+from trt_engines.onnx_files import Signature, read_model, signature_of
 
 if TYPE_CHECKING:
+    import onnx
     import torch
 
 
@@ -25,10 +27,22 @@ class Network:
 
     The module's state_dict keys are the file's initializer names. Its forward takes the graph's
     inputs in order, and returns a tensor or a tuple in the order of the graph's outputs.
+
+    A `graph` that was built in memory takes the place of the file; `path` then only names it.
+    `on_cpu` derives a quicker and less exact graph, which ONNX Runtime runs in its place.
     """
 
     path: Path
     module: Callable[[], torch.nn.Module] | None = None
+    graph: onnx.ModelProto | None = field(default=None, compare=False, repr=False)
+    on_cpu: Callable[[onnx.ModelProto], onnx.ModelProto] | None = None
+
+    def read(self) -> onnx.ModelProto:
+        return self.graph or read_model(self.path)
+
+    @cached_property
+    def signature(self) -> Signature:
+        return signature_of(self.read(), self.path)
 
 
 class Runner(ABC):
@@ -38,12 +52,12 @@ class Runner(ABC):
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.signature = read_signature(network.path)
+        self.signature = network.signature
         self._thread = threading.get_ident()
         self._closed = False
 
     def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
-        """Takes float32 arrays in the graph's input order; the caller owns the float32 results."""
+        """Takes arrays in the graph's input order; the caller owns the float32 results."""
         name = self.network.path.name
         if self._closed:
             raise EngineError(f"the runner of {name} is closed")
@@ -61,10 +75,11 @@ class Runner(ABC):
             fits = array.ndim == len(sizes) and all(
                 size in (None, actual) for size, actual in zip(sizes, array.shape, strict=True)
             )
-            if not fits or array.dtype != np.float32 or array.size == 0:
+            dtype = self.signature.types[name]
+            if not fits or array.dtype != dtype or array.size == 0:
                 wanted = ", ".join(str(size or "1+") for size in sizes)
                 raise EngineError(
-                    f"input '{name}' of {file} must be float32 ({wanted}), "
+                    f"input '{name}' of {file} must be {dtype} ({wanted}), "
                     f"got {array.dtype} {array.shape}"
                 )
 

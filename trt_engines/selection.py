@@ -26,14 +26,20 @@ def open_runner(
     *,
     threads: int | None = None,
     workspace_mb: int = DEFAULT_WORKSPACE_MB,
+    gpu_only: bool = False,
 ) -> Runner:
-    """`threads` bounds ONNX Runtime's CPU threads, `workspace_mb` TensorRT's scratch memory."""
+    """`threads` bounds ONNX Runtime's CPU threads, `workspace_mb` TensorRT's scratch memory.
+
+    With `gpu_only`, `auto` raises where it would fall back to the CPU.
+    """
     best_first: dict[Backend, Callable[[], Runner]] = {
         Backend.tensorrt: lambda: TensorRtRunner(network, workspace_mb),
         Backend.torch: lambda: TorchRunner(network),
         Backend.onnxruntime: lambda: OnnxRuntimeRunner(network, threads),
     }
     if backend == Backend.auto:
+        if gpu_only:
+            del best_first[Backend.onnxruntime]
         return _AutoRunner(network, best_first)
     try:
         return best_first[backend]()

@@ -13,7 +13,6 @@ from trt_engines import cuda
 from trt_engines.backend import Backend
 from trt_engines.engine_cache import EngineCache
 from trt_engines.errors import EngineError, one_line
-from trt_engines.onnx_files import read_model
 from trt_engines.profiles import Profile, ProfileChooser
 from trt_engines.reference import check_against_reference
 from trt_engines.runner import Network, Runner
@@ -46,13 +45,15 @@ class TensorRtRunner(Runner):
         with self._on_gpu():
             from trt_engines.half_precision import to_half_precision  # Imports onnx.
 
-            self._graph = to_half_precision(read_model(network.path)).SerializeToString()
+            self._graph = to_half_precision(network.read()).SerializeToString()
             driver, device = self._cuda.driver, self._cuda.device
             gpu = f"{device.name()} {device.compute_capability()}"
             self._cache = EngineCache(network.path.stem, self._graph, gpu, self._trt.__version__)
             self._stream = driver.Stream()
             self._buffers = {
-                name: TransferBuffer(driver, self._stream)
+                name: TransferBuffer(
+                    driver, self._stream, self.signature.types.get(name, np.float32)
+                )
                 for name in (*self.signature.inputs, *self.signature.outputs)
             }
 

@@ -10,7 +10,7 @@ import numpy as np
 from trt_engines import cuda
 from trt_engines.backend import Backend
 from trt_engines.errors import EngineError, one_line
-from trt_engines.onnx_files import read_weights
+from trt_engines.onnx_files import weights_of
 from trt_engines.reference import check_against_reference
 from trt_engines.runner import Network, Runner
 
@@ -43,7 +43,7 @@ class TorchRunner(Runner):
 
         self._device = torch.device(device)
         self._verified = False
-        weights = read_weights(network.path)
+        weights = weights_of(network.read())
         module = network.module()
         try:
             # The file may hold constants beside the weights; a missing weight is still an error.

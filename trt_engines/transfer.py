@@ -1,4 +1,4 @@
-"""Moves float32 arrays to and from the GPU through pinned memory."""
+"""Moves arrays to and from the GPU through pinned memory."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 
 class TransferBuffer:
@@ -14,10 +15,10 @@ class TransferBuffer:
     Copies are asynchronous: synchronise the stream before reading a download or reusing the buffer.
     """
 
-    def __init__(self, driver: Any, stream: Any) -> None:
+    def __init__(self, driver: Any, stream: Any, dtype: DTypeLike) -> None:
         self._driver = driver
         self._stream = stream
-        self._host = np.empty(0, np.float32)
+        self._host = np.empty(0, dtype)
         self._device: Any = None
 
     @property
@@ -30,7 +31,7 @@ class TransferBuffer:
         if count > self._host.size:
             self.free()
             self._device = self._driver.mem_alloc(count * self._host.itemsize)
-            self._host = self._driver.pagelocked_empty(count, np.float32)
+            self._host = self._driver.pagelocked_empty(count, self._host.dtype)
         return self._host[:count].reshape(shape)
 
     def upload(self, array: np.ndarray) -> None:
@@ -46,6 +47,6 @@ class TransferBuffer:
 
     def free(self) -> None:
         device, self._device = self._device, None
-        self._host = np.empty(0, np.float32)
+        self._host = np.empty(0, self._host.dtype)
         if device is not None:
             device.free()

@@ -104,7 +104,7 @@ def make_driver(gpu):
 
     def pagelocked_empty(shape, dtype, order="C", mem_flags=0):
         gpu.use()
-        gpu.pinned.append(np.full(shape, np.nan, dtype, order))
+        gpu.pinned.append(np.full(shape, np.nan if dtype == np.float32 else 0xFF, dtype, order))
         return gpu.pinned[-1]
 
     def enqueue_copy(host, device, stream, *, to_device):

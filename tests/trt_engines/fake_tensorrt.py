@@ -155,6 +155,10 @@ def make_tensorrt(version, gpu, behaviour):
             self._engine = weakref.ref(engine)
             self._outputs = [output.name for output in engine._session.get_outputs()]
             self._shapes, self._addresses = {}, {}
+            self._bytes = {i.name for i in engine._session.get_inputs() if "uint8" in i.type}
+
+        def _type(self, name):
+            return np.dtype(np.uint8 if name in self._bytes else np.float32)
 
         def set_input_shape(self, name, shape):
             low, high = self._engine()._ranges[name]
@@ -165,7 +169,7 @@ def make_tensorrt(version, gpu, behaviour):
 
         def get_tensor_shape(self, name):
             demand(self._shapes.keys() == self._engine()._ranges.keys(), "shapes are not all set")
-            zeros = {n: np.zeros(shape, np.float32) for n, shape in self._shapes.items()}
+            zeros = {n: np.zeros(shape, self._type(n)) for n, shape in self._shapes.items()}
             return list(self._engine()._session.run([name], zeros)[0].shape)
 
         def set_tensor_address(self, name, memory):
@@ -184,8 +188,9 @@ def make_tensorrt(version, gpu, behaviour):
 
         def _tensor(self, name, shape):
             memory = gpu.memory.get(self._addresses[name])
-            demand(memory is not None and memory.size >= 4 * math.prod(shape), "bad device memory")
-            return memory.view(np.float32)[: math.prod(shape)].reshape(shape)
+            size = self._type(name).itemsize * math.prod(shape)
+            demand(memory is not None and memory.size >= size, "bad device memory")
+            return memory[:size].view(self._type(name)).reshape(shape)
 
         def _run(self):
             feed = {name: self._tensor(name, shape) for name, shape in self._shapes.items()}

@@ -37,7 +37,7 @@ def test_other_files_are_refused(network, damage):
 
 def test_inputs_of_another_type_are_refused(network):
     model = onnx.load(network.path)
-    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
     onnx.save(model, network.path)
     with pytest.raises(EngineError, match=r"'picture' .* not float32"):
         read_signature(network.path)
