@@ -7,14 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 from threading import Event
+from typing import TYPE_CHECKING
 
 import zmq
 
 from cloud.intake import Intake
 from cloud.receiver import receive
-from cloud.renderer import Renderer
 from cloud.store import Retention, StoreWriter
 from protocol.link import Roster, cloud_socket
+
+if TYPE_CHECKING:
+    from cloud.renderer import Renderer
 
 
 def serve(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import multiprocessing
 import signal
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -46,25 +47,24 @@ class Report:
     error: str | None = None
 
 
-def _child(job: LocalJob, recording: bytes, live: bool, parent: Connection) -> None:
+def _child(job: LocalJob, parent: Connection) -> None:
     # A terminal or a service manager signals both processes, but the edge must finish first.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     prepare_process()
     from sparsecam.reporting_cloud import serve_and_report
 
-    serve_and_report(job, recording, live, parent)
+    serve_and_report(job, parent)
 
 
 class LocalCloud:
     """The child ends when the pipe between them closes, so it cannot outlive its parent."""
 
-    def __init__(self, job: LocalJob, recording: bytes, live: bool) -> None:
+    def __init__(self, job: LocalJob) -> None:
         self.report = Report()
+        self._grace_s = 0.0
         context = multiprocessing.get_context("spawn")  # CUDA does not survive a fork
         self._pipe, childs_end = context.Pipe()
-        self._process = context.Process(
-            target=_child, args=(job, recording, live, childs_end), daemon=True
-        )
+        self._process = context.Process(target=_child, args=(job, childs_end), daemon=True)
         # The child inherits this, and so is deaf to Ctrl-C even while it starts up.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         try:
@@ -72,6 +72,12 @@ class LocalCloud:
         finally:
             signal.signal(signal.SIGINT, handler)
             childs_end.close()
+
+    def begin(self, recording: bytes, live: bool) -> None:
+        """Until now the child has only loaded its libraries, and has written nothing."""
+        self._grace_s = EXIT_GRACE_S
+        with suppress(ConnectionError):  # `listen` reports it
+            self._pipe.send((recording, live))
 
     @property
     def address(self) -> str:
@@ -85,16 +91,19 @@ class LocalCloud:
             wait_s = 0
             try:
                 self.report = self._pipe.recv()
-            except EOFError:
+            except (EOFError, ConnectionError):
                 raise SparsecamError("the cloud process ended unexpectedly") from None
             if self.report.error is not None:
                 raise SparsecamError(self.report.error)
+
+    def close(self) -> None:
+        self._pipe.close()
+        self._process.join(self._grace_s)
+        self._process.kill()
+        self._process.join()
 
     def __enter__(self) -> LocalCloud:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._pipe.close()
-        self._process.join(EXIT_GRACE_S)
-        self._process.kill()
-        self._process.join()
+        self.close()

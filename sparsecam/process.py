@@ -1,5 +1,7 @@
 """Set-up that each sparsecam process needs before it imports NumPy."""
 
+import atexit
+import gc
 import logging
 import os
 import sqlite3
@@ -22,6 +24,10 @@ class _Lines(logging.Handler):
 def prepare_process() -> None:
     # Our matrices are small, and OpenBLAS's idle threads spin on cores that the networks need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Libraries leave half a million objects, which a full collection takes 0.1 s to walk. By
+    # default there are several while they load, and more at the exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
     logging.getLogger().addHandler(_Lines())
     for package in _PACKAGES:
         logging.getLogger(package).setLevel(logging.INFO)

@@ -22,6 +22,7 @@ from cloud.store import Recording
 from cloud.video_series import VIDEO_SECONDS
 from edge.sources import open_source
 from protocol.pictures import Frame
+from sparsecam.first_use import load_decoder
 from sparsecam.local_cloud import LocalJob, Report
 from sparsecam.process import USER_ERRORS, describe
 from sparsecam.quality import psnr_db
@@ -82,7 +83,13 @@ class _Reporter(Observer):
         super().recording_failed(recording, error)
 
 
-def serve_and_report(job: LocalJob, recording: bytes, live: bool, parent: Connection) -> None:
+def serve_and_report(job: LocalJob, parent: Connection) -> None:
+    if reconstructs := job.decoding.decoder != DecoderName.none:
+        load_decoder()
+    try:
+        recording, live = parent.recv()
+    except EOFError:
+        return
     stop = Event()
 
     def stop_with_parent() -> None:
@@ -95,7 +102,7 @@ def serve_and_report(job: LocalJob, recording: bytes, live: bool, parent: Connec
         serve(
             "tcp://127.0.0.1:*",
             job.store,
-            None if job.decoding.decoder == DecoderName.none else reporter.renderer,
+            reporter.renderer if reconstructs else None,
             stop,
             on_listening=lambda address: reporter.tell(address=address),
         )

@@ -1,6 +1,7 @@
 """`cloud`."""
 
 import logging
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -35,36 +36,46 @@ def cloud(
     """Receive, store and reconstruct any number of cameras, until stopped."""
     stop = stop_on_signal()
     limits = keeping.limits()
-    from cloud.renderer import Renderer
     from cloud.service import serve
     from cloud.store import Retention
-    from cloud.video_series import VIDEO_SECONDS
-    from cloud.web.site import Site
 
-    site = Site(store, decoding, backend)
-    renderer = Renderer(
-        decoding, backend, site.live, boxes=boxes, video_seconds=VIDEO_SECONDS, scheduler=scheduler
-    )
-    site.renderer = None if decoding.decoder == DecoderName.none else renderer
     with ExitStack() as stack:
+        site = renderer = None
         if not web.is_off:
             from cloud.web.listener import listen
             from cloud.web.server import serving
+            from cloud.web.site import Site
 
-            listener = stack.enter_context(listen(web))
+            listener, site = stack.enter_context(listen(web)), Site(store, decoding, backend)
+        if decoding.decoder != DecoderName.none:
+            from cloud.renderer import Observer, Renderer
+            from cloud.video_series import VIDEO_SECONDS
+            from sparsecam.first_use import load_decoder
+
+            renderer = Renderer(
+                decoding,
+                backend,
+                site.live if site else Observer(),
+                boxes=boxes,
+                video_seconds=VIDEO_SECONDS,
+                scheduler=scheduler,
+            )
 
         def on_listening(address: str) -> None:
-            if not web.is_off:  # only now is there a store to show
+            if site:  # only now is there a store to show
+                site.renderer = renderer
                 log.info("the viewer is at %s", stack.enter_context(serving(site, listener)))
+            if renderer:
+                stack.enter_context(ThreadPoolExecutor(1)).submit(load_decoder)
             log.info("listening on %s", address)
 
         serve(
             bind,
             store,
-            site.renderer,
+            renderer,
             stop,
             keys=keys,
             retention=Retention(*limits) if any(limits) else None,
             on_listening=on_listening,
-            on_trouble=site.note_trouble,
+            on_trouble=site.note_trouble if site else lambda _: None,
         )
