@@ -11,8 +11,6 @@ from dataclasses import dataclass, field, replace
 
 from cloud import allowances
 from cloud.store import StoreWriter
-from protocol.chunks import read_notes
-from protocol.detections import Detections
 from protocol.errors import ProtocolError, SparsecamError
 from protocol.messages import (
     Ack,
@@ -24,7 +22,7 @@ from protocol.messages import (
     Ping,
     Refusal,
     Status,
-    count_objects,
+    check_objects,
     unpack,
 )
 from protocol.sensing import shipped_learned
@@ -75,16 +73,14 @@ class Intake:
         """
         batch = _Batch()
         answers = [self._admit(arrival, batch, now_s) for arrival in arrivals]
-        failed = set(batch.recordings)
-        with self._failures_logged():  # after one, each further write would wait and fail alike
-            for recording, entry in batch.recordings.items():
-                self._store.add(*entry)
-                failed.remove(recording)
-                self._last_failure = ""
+        stored = False
+        with self._failures_logged():
+            if batch.recordings:
+                self._store.add_all(batch.recordings.values())
+                self._last_failure, stored = "", True
                 self._on_trouble(None)
-            for status in batch.statuses.values():
-                self._store.note(status)
-        return [None if isinstance(a, Ack) and a.recording in failed else a for a in answers]
+            self._store.note(*batch.statuses.values())
+        return [None if isinstance(a, Ack) and not stored else a for a in answers]
 
     def expire(self) -> bool:
         """Deletes one segment that is past the retention. Returns whether there was one."""
@@ -129,9 +125,8 @@ class Intake:
         if hello is None:
             return NeedHello(recording)
         if isinstance(message, Chunk):
-            objects = count_objects(message)
+            objects = check_objects(message, hello.labels)
             self._allowances.charge(arrival.sender, objects / allowances.OBJECTS_PER_UNIT)
-            read_notes(message, hello, Detections())
         batch.recordings.setdefault(recording, (hello, []))[1].append(message)
         return Ack(recording, message.number)
 

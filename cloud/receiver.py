@@ -11,8 +11,8 @@ from protocol.messages import pack
 
 POLL_MS = 50
 # Messages that are already waiting share one write to disk.
-BATCH_MESSAGES = 256
-BATCH_BYTES = 8 << 20
+BATCH_MESSAGES = 1024
+BATCH_BYTES = 16 << 20
 EXPIRE_EVERY_S = 1.0
 EXPIRE_FOR_S = 0.2  # at a stretch
 

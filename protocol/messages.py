@@ -6,13 +6,15 @@ A recording is one run of one edge. Its messages are numbered: `Hello` is 0, the
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache, cached_property
 from types import UnionType
-from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, ClassVar, Literal, NoReturn, TypeVar, get_args, get_origin, get_type_hints
 
 import msgpack
 import numpy as np
+from numpy.typing import NDArray
 
 from protocol.codec.layout import MAX_GROUP, Schedule
 from protocol.detections import Detections
@@ -195,8 +197,13 @@ M = TypeVar("M", Hello, Chunk, Status)
 _KINDS = (Hello, Chunk, End, Ack, NeedHello, Refusal, Ping, Loss, Status, Bookmark)
 
 
+@cache
+def _field_names(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
 def _values(record: Any) -> list[Any]:
-    return [getattr(record, field.name) for field in fields(record)]
+    return [getattr(record, name) for name in _field_names(record.__class__)]
 
 
 def pack(message: Message) -> bytes:
@@ -212,28 +219,41 @@ def wire_bytes(message: bytes) -> int:
     return len(message) + (2 if len(message) < 256 else 9)
 
 
+def _mismatch(kind: Any, value: Any) -> NoReturn:
+    raise ProtocolError(f"expected {getattr(kind, '__name__', kind)}, got {type(value).__name__}")
+
+
 @cache
-def _field_types(record: Any) -> tuple[Any, ...]:
-    hints = get_type_hints(record)
-    return tuple(hints[field.name] for field in fields(record))
-
-
-def _typed(kind: Any, value: Any) -> Any:
-    """`value` as an instance of the annotation `kind`. Integers are never negative."""
+def _reader(kind: Any) -> Callable[[Any], Any]:
+    """What makes a value an instance of the annotation `kind`. Integers are never negative."""
     origin, options = get_origin(kind), get_args(kind)
     if origin is UnionType:  # always X | None
-        return None if value is None else _typed(options[0], value)
-    if type(value) is tuple and (origin is tuple or is_dataclass(kind)):
-        parts = options if origin is tuple else _field_types(kind)
-        parts = parts[:1] * len(value) if parts[-1] is ... else parts
-        if len(parts) == len(value):
-            items = tuple(map(_typed, parts, value))
-            return items if origin is tuple else kind(*items)
-    elif (origin is Literal and value in options) or (
-        type(value) is kind and (kind is not int or 0 <= value < _MAX_INTEGER)
-    ):
-        return value
-    raise ProtocolError(f"expected {getattr(kind, '__name__', kind)}, got {type(value).__name__}")
+        given = _reader(options[0])
+        return lambda v: None if v is None else given(v)
+    if origin is Literal:
+        return lambda v: v if v in options else _mismatch(kind, v)
+    if kind is int:
+        return lambda v: v if type(v) is int and 0 <= v < _MAX_INTEGER else _mismatch(kind, v)
+    if origin is tuple and options[-1] is ...:
+        item = _reader(options[0])
+        return lambda v: tuple(map(item, v)) if type(v) is tuple else _mismatch(kind, v)
+    if origin is tuple:
+        return _row_reader(kind, options, lambda *items: items)
+    if is_dataclass(kind):
+        hints = get_type_hints(kind)
+        return _row_reader(kind, [hints[field.name] for field in fields(kind)], kind)
+    return lambda v: v if type(v) is kind else _mismatch(kind, v)
+
+
+def _row_reader(kind: Any, parts: Sequence[Any], make: Any) -> Callable[[Any], Any]:
+    readers = [_reader(part) for part in parts]
+
+    def read(row: Any) -> Any:
+        if type(row) is not tuple or len(row) != len(readers):
+            _mismatch(kind, row)
+        return make(*[reader(value) for reader, value in zip(readers, row, strict=True)])
+
+    return read
 
 
 def unpack(data: bytes) -> Message:
@@ -249,7 +269,7 @@ def unpack(data: bytes) -> Message:
             )
         case (int(tag), *values) if 0 <= tag < len(_KINDS):
             try:
-                message: Message = _typed(_KINDS[tag], tuple(values))
+                message: Message = _reader(_KINDS[tag])(tuple(values))
             except SparsecamError as error:
                 raise ProtocolError(f"malformed {_KINDS[tag].__name__}: {error}") from error
             return message
@@ -273,16 +293,22 @@ def pack_objects(detections: Detections, labels: tuple[str, ...]) -> bytes | Non
     return rows.tobytes()
 
 
-def count_objects(chunk: Chunk) -> int:
-    return sum(len(packed or b"") for packed in chunk.objects) // _OBJECT.itemsize
+def check_objects(chunk: Chunk, labels: tuple[str, ...]) -> int:
+    """Raises ProtocolError unless all of them can be unpacked. Returns how many there are."""
+    return sum(len(_object_rows(data, labels)) for data in chunk.objects if data)
 
 
-def unpack_objects(data: bytes, labels: tuple[str, ...]) -> Detections:
+def _object_rows(data: bytes, labels: tuple[str, ...]) -> NDArray[Any]:
     if len(data) % _OBJECT.itemsize or len(data) > MAX_OBJECTS * _OBJECT.itemsize:
         raise ProtocolError(f"malformed Chunk: a frame holds 0 to {MAX_OBJECTS} whole objects")
     rows = np.frombuffer(data, _OBJECT)
-    if (rows["label"] >= len(labels)).any():
+    if max(rows["label"].tolist(), default=-1) >= len(labels):
         raise ProtocolError("malformed Chunk: an object's class is not in the greeting")
+    return rows
+
+
+def unpack_objects(data: bytes, labels: tuple[str, ...]) -> Detections:
+    rows = _object_rows(data, labels)
     return Detections(
         rows["box"] / np.float32(_BOX_UNITS),
         rows["score"] / np.float32(_SCORE_UNITS),

@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import sqlite3
+from collections.abc import Sequence
+from dataclasses import replace
 
 from cloud.store.clocks import Clock, start_of
 from cloud.store.schema import SCORE_BANDS
 from cloud.store.segments import Place
 from protocol.chunks import read_notes
 from protocol.detections import Detections
-from protocol.messages import Bookmark, Chunk, End, Hello, Loss, Stored, pack
+from protocol.messages import Bookmark, Chunk, End, Hello, Loss, Numbered, Stored, pack, unpack_as
 
 
-def holds(db: sqlite3.Connection, message: Stored) -> bool:
-    sql = "SELECT id, frames FROM recordings WHERE token = ?"
-    row = db.execute(sql, (message.recording,)).fetchone()
-    if row is None or isinstance(message, Bookmark):
-        return False
-    if isinstance(message, Hello | End):
-        return isinstance(message, Hello) or row[1] is not None
-    table = "chunks" if isinstance(message, Chunk) else "losses"
-    sql = f"SELECT 1 FROM {table} WHERE recording = ? AND number = ?"
-    return db.execute(sql, (row[0], message.number)).fetchone() is not None
+def holds(db: sqlite3.Connection, message: Numbered) -> bool:
+    sql = "SELECT 1 FROM recordings WHERE token = ?"
+    if isinstance(message, Chunk | Loss):
+        table = "chunks" if isinstance(message, Chunk) else "losses"
+        sql += f" AND EXISTS (SELECT 1 FROM {table} WHERE recording = id AND number = ?)"
+        return db.execute(sql, (message.recording, message.number)).fetchone() is not None
+    sql += " AND frames NOT NULL" * isinstance(message, End)
+    return db.execute(sql, (message.recording,)).fetchone() is not None
 
 
 def named(db: sqlite3.Connection, table: str, name: str) -> int:
@@ -31,28 +31,35 @@ def named(db: sqlite3.Connection, table: str, name: str) -> int:
     return db.execute(f"INSERT INTO {table} (name) VALUES (?)", (name,)).lastrowid or 0
 
 
-def add(db: sqlite3.Connection, hello: Hello, message: Stored, place: Place) -> None:
-    """Indexes a message of the recording that `hello` opens, unless the index holds it already."""
-    recording = _recording(db, hello, place.arrived_us)
+def add(db: sqlite3.Connection, hello: Hello, placed: Sequence[tuple[Place, Stored]]) -> None:
+    """Indexes one segment's messages of the recording that `hello` opens. Repeats do no harm."""
+    last = placed[-1][0]
+    recording = _recording(db, hello, placed[0][0].arrived_us)
     db.execute(
         "INSERT INTO segments VALUES (?, ?, ?, ?, NULL) ON CONFLICT (serial) "
         "DO UPDATE SET bytes = excluded.bytes, arrived_us = excluded.arrived_us",
-        (place.segment, recording, place.end, place.arrived_us),
+        (last.segment, recording, last.end, last.arrived_us),
     )
-    if holds(db, message):
-        return
+    reached = max([_add(db, recording, hello, *each) for each in placed])
+    sql = "UPDATE recordings SET reached = max(reached, ?), arrived_us = ? WHERE id = ?"
+    db.execute(sql, (reached, last.arrived_us, recording))
+
+
+def _add(
+    db: sqlite3.Connection, recording: int, hello: Hello, place: Place, message: Stored
+) -> int:
+    """Returns the frame that the message shows the recording to have reached."""
     reached = 0
     match message:
         case Chunk():
             _add_chunk(db, recording, hello, message, place)
             reached = message.end_frame
         case Loss(_, number, first, reached, reason):
-            sql = "INSERT INTO losses VALUES (?, ?, ?, ?, ?, ?)"
+            sql = "INSERT OR IGNORE INTO losses VALUES (?, ?, ?, ?, ?, ?)"
             db.execute(sql, (recording, number, first, reached, reason, place.segment))
         case End(_, _, frames, cut_short, clock_stepped):
-            sql = "UPDATE recordings SET frames = ?, cut_short = ? WHERE id = ?"
-            db.execute(sql, (frames, cut_short, recording))
-            if clock_stepped:
+            sql = "UPDATE recordings SET frames = ?, cut_short = ? WHERE id = ? AND frames IS NULL"
+            if db.execute(sql, (frames, cut_short, recording)).rowcount and clock_stepped:
                 sql = "UPDATE recordings SET clock = ? WHERE id = ? AND clock = ?"
                 db.execute(sql, (Clock.doubtful.value, recording, Clock.unchecked.value))
         case Bookmark(_, reached, measured_us):
@@ -63,8 +70,18 @@ def add(db: sqlite3.Connection, hello: Hello, message: Stored, place: Place) -> 
             )
             if measured_us is not None:
                 _set_start(db, recording, hello, measured_us)
-    sql = "UPDATE recordings SET reached = max(reached, ?), arrived_us = ? WHERE id = ?"
-    db.execute(sql, (reached, place.arrived_us, recording))
+    return reached
+
+
+def greeting(db: sqlite3.Connection, stored: bytes) -> Hello:
+    """From a recording's `hello` column, which leaves the operator to its own table."""
+    hello = unpack_as(Hello, stored)
+    return replace(hello, operator=operator(db, hello.operator_digest))
+
+
+def operator(db: sqlite3.Connection, digest: bytes) -> bytes | None:
+    row = db.execute("SELECT operator FROM operators WHERE digest = ?", (digest,)).fetchone()
+    return row and row[0]
 
 
 def _recording(db: sqlite3.Connection, hello: Hello, arrived_us: int) -> int:
@@ -75,10 +92,11 @@ def _recording(db: sqlite3.Connection, hello: Hello, arrived_us: int) -> int:
     db.execute(sql, (hello.operator_digest, hello.operator))
     camera = named(db, "cameras", hello.camera)
     started_us, clock = start_of(hello.started_us, None, arrived_us)
+    stored = pack(replace(hello, operator=None))  # the row is written again for each chunk
     added = db.execute(
         "INSERT INTO recordings (token, camera, hello, started_us, clock, arrived_us) "
         "VALUES (?, ?, ?, ?, ?, ?)",
-        (hello.recording, camera, pack(hello), started_us, clock.value, arrived_us),
+        (hello.recording, camera, stored, started_us, clock.value, arrived_us),
     )
     return int(added.lastrowid or 0)
 
@@ -97,8 +115,8 @@ def _add_chunk(
     db: sqlite3.Connection, recording: int, hello: Hello, chunk: Chunk, place: Place
 ) -> None:
     frames = read_notes(chunk, hello, Detections())
-    db.execute(
-        "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
+    added = db.execute(
+        "INSERT OR IGNORE INTO chunks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
         (
             *(recording, chunk.number, chunk.format is not None),
             *(chunk.first_frame, chunk.end_frame, len(frames)),
@@ -106,9 +124,12 @@ def _add_chunk(
             *(place.segment, place.offset, chunk.after_outage or any(chunk.missed)),
         ),
     )
+    detected = [notes for notes in frames if notes.detections and not notes.detections.held]
+    if not (added.rowcount and detected):
+        return
     sql = "SELECT camera, started_us FROM recordings WHERE id = ?"
     camera, started_us = db.execute(sql, (recording,)).fetchone()
-    names = {label for notes in frames for label in notes.detections.labels}
+    names = {label for notes in detected for label in notes.detections.labels}
     labels = {name: named(db, "labels", name) for name in sorted(names)}
     rows = [
         (
@@ -116,8 +137,7 @@ def _add_chunk(
             *(camera, labels[found["label"]], int(found["score"] * SCORE_BANDS)),
             *(started_us + notes.time_us, found["score"], *found["box"]),
         )
-        for notes in frames
-        if not notes.detections.held
+        for notes in detected
         for rank, found in enumerate(notes.detections.as_json())
     ]
     db.executemany(f"INSERT OR IGNORE INTO detections VALUES ({', '.join('?' * 12)})", rows)

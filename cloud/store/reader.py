@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from cloud.store import schema, segments, videos
+from cloud.store import index, schema, segments, videos
 from cloud.store.clocks import Clock
 from cloud.store.gaps import Gap, GapFinder
 from cloud.store.search import Position, Query, Sighting, search
@@ -125,7 +125,7 @@ class StoreReader:
     def _recordings(self, condition: str, value: object) -> list[Recording]:
         sql = f"SELECT id, hello, started_us, clock FROM recordings WHERE {condition}"
         return [
-            Recording(number, unpack_as(Hello, hello), started_us, Clock(clock))
+            Recording(number, index.greeting(self.db, hello), started_us, Clock(clock))
             for number, hello, started_us, clock in self.db.execute(
                 f"{sql} ORDER BY started_us, id", (value,)
             )

@@ -6,13 +6,12 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from cloud.store import index, segments, videos
-from protocol.chunks import read_notes
-from protocol.detections import Detections
 from protocol.errors import SparsecamError
-from protocol.messages import Chunk, Hello, Stored, unpack, unpack_as
+from protocol.messages import Chunk, Hello, Stored, check_objects, unpack
 from protocol.sensing.operators import operator_from_bytes
 
 log = logging.getLogger(__name__)
@@ -20,7 +19,7 @@ log = logging.getLogger(__name__)
 
 def stored_hello(db: sqlite3.Connection, recording: bytes) -> Hello | None:
     row = db.execute("SELECT hello FROM recordings WHERE token = ?", (recording,)).fetchone()
-    return unpack_as(Hello, row[0]) if row else None
+    return index.greeting(db, row[0]) if row else None
 
 
 def catch_up(db: sqlite3.Connection, store: Path) -> None:
@@ -40,21 +39,23 @@ def catch_up(db: sqlite3.Connection, store: Path) -> None:
 
 def _index(db: sqlite3.Connection, store: Path, serial: int) -> bool:
     """Returns whether the greeting of each message was known."""
-    path, hello, whole = segments.segment_path(store, serial), None, True
+    path, whole = segments.segment_path(store, serial), True
     segments.sync(path)  # what is indexed gets acknowledged, and a killed cloud may not have synced
     with db:
-        for place, message in _messages(store, serial):
-            if hello is None or hello.recording != message.recording:
-                hello = stored_hello(db, message.recording)
-            with suppress(SparsecamError):
-                if hello is None and isinstance(message, Hello):
-                    message.schedule.check(operator_from_bytes(message.operator or b""))
-                    hello = message
-                if hello is not None:
-                    if isinstance(message, Chunk):
-                        read_notes(message, hello, Detections())
-                    index.add(db, hello, message, place)
-            whole &= hello is not None
+        for recording, messages in groupby(_messages(store, serial), lambda m: m[1].recording):
+            hello, placed = stored_hello(db, recording), []
+            for place, message in messages:
+                with suppress(SparsecamError):
+                    if hello is None and isinstance(message, Hello):
+                        message.schedule.check(operator_from_bytes(message.operator or b""))
+                        hello = message
+                    if hello is not None:
+                        if isinstance(message, Chunk):
+                            check_objects(message, hello.labels)
+                        placed.append((place, message))
+                whole &= hello is not None
+            if hello and placed:
+                index.add(db, hello, placed)
         db.execute("UPDATE segments SET bytes = ? WHERE serial = ?", (path.stat().st_size, serial))
     return whole
 

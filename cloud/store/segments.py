@@ -11,7 +11,9 @@ import logging
 import os
 import struct
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -41,7 +43,7 @@ class Place:
 
 
 def segment_path(store: Path, serial: int) -> Path:
-    return store / "segments" / f"{serial:010d}.seg"
+    return store / f"segments/{serial:010d}.seg"
 
 
 def serials(store: Path) -> list[int]:
@@ -60,18 +62,41 @@ def sync(path: Path) -> None:
 def append(store: Path, serial: int, messages: Sequence[bytes], now_us: int) -> list[Place]:
     """Returns where each message lies, once all of them are durable."""
     path, places, arrival = segment_path(store, serial), [], _ARRIVAL.pack(now_us)
-    with path.open("ab") as file:
-        if is_new := file.tell() == 0:
-            file.write(_OPENING)
+    # Few system calls, as at each this thread must win the interpreter back from the others.
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+    try:
+        start = os.lseek(descriptor, 0, os.SEEK_END)
+        data = bytearray(b"" if start else _OPENING)
         for message in messages:
-            offset, body = file.tell(), arrival + message
-            file.write(_HEADER.pack(_SYNC, len(body), zlib.crc32(body)) + body)
-            places.append(Place(serial, offset, file.tell(), now_us))
-        file.flush()
-        os.fsync(file.fileno())
-    if is_new:
+            offset, body = start + len(data), arrival + message
+            data += _HEADER.pack(_SYNC, len(body), zlib.crc32(body)) + body
+            places.append(Place(serial, offset, start + len(data), now_us))
+        while data:
+            del data[: os.write(descriptor, data)]
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+    if not start:
         sync(path.parent)
     return places
+
+
+@contextmanager
+def appending(
+    store: Path, messages: Mapping[int, Sequence[bytes]], now_us: int, threads: Executor
+) -> Iterator[Iterator[list[Place]]]:
+    """`append` to several segments, by serial, and gives each one's places once it is durable.
+
+    A disk serves syncs that wait together as one. Nothing is written after the block has ended.
+    """
+    if len(messages) == 1:
+        yield (append(store, *each, now_us) for each in messages.items())
+        return
+    writes = [threads.submit(append, store, *each, now_us) for each in messages.items()]
+    try:
+        yield (write.result() for write in writes)
+    finally:
+        wait(writes)
 
 
 def _read(file: BinaryIO, offset: int) -> bytes | None:

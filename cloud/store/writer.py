@@ -5,7 +5,9 @@ from __future__ import annotations
 import fcntl
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,10 +23,15 @@ SEGMENT_FULL_BYTES = 32 << 20
 SEGMENT_FULL_S = 3600.0
 SEGMENTS_IN_A_LIMIT = 32
 SEGMENT_FULL_UNDER_RETENTION_S = 60.0  # its share of the videos is many times its own size
+SYNCS_AT_ONCE = 16
+CACHE_KIB = 32 << 10  # each camera keeps a few dozen of the index's pages in use
+
+_Run = tuple[Hello, list[Stored]]  # messages that go into one segment
 
 
-@dataclass(frozen=True)
+@dataclass
 class _OpenSegment:
+    hello: Hello
     serial: int
     began_s: float
     size: int = 0
@@ -57,10 +64,12 @@ class StoreWriter:
             resources.enter_context(writing_lock(folder))
             self._db = schema.connect(folder, create=True)
             resources.callback(self._db.close)
+            self._db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
             for path in (folder / "segments", folder, folder.resolve().parent):
                 segments.sync(path)
             recovery.catch_up(self._db, folder)
             (indexed,) = self._db.execute("SELECT max(serial) FROM segments").fetchone()
+            self._disk = resources.enter_context(ThreadPoolExecutor(SYNCS_AT_ONCE, "disk"))
             self._resources = resources.pop_all()
         self._last_serial = max([indexed or 0, *segments.serials(folder)])
         # Only segments that this process began are extended: an older one may end mid-message.
@@ -72,42 +81,60 @@ class StoreWriter:
             self._full_s = min(SEGMENT_FULL_UNDER_RETENTION_S, retention.max_age_s or self._full_s)
 
     def hello(self, recording: bytes) -> Hello | None:
-        return recovery.stored_hello(self._db, recording)
+        segment = self._open.get(recording)
+        return segment.hello if segment else recovery.stored_hello(self._db, recording)
 
     def operator(self, digest: bytes) -> bytes | None:
-        sql = "SELECT operator FROM operators WHERE digest = ?"
-        row = self._db.execute(sql, (digest,)).fetchone()
-        return bytes(row[0]) if row else None
+        return index.operator(self._db, digest)
 
     def cameras(self) -> set[str]:
         return {name for (name,) in self._db.execute("SELECT name FROM cameras")}
 
     def add(self, hello: Hello, messages: Sequence[Numbered]) -> None:
-        """Returns once the messages of that recording are durable. Repeats are left out."""
-        new = {(type(m), m.number): m for m in messages if not index.holds(self._db, m)}
-        waiting: list[Stored] = []
+        self.add_all([(hello, messages)])
+
+    def add_all(self, recordings: Iterable[tuple[Hello, Sequence[Numbered]]]) -> None:
+        """Returns once the messages are durable. Repeats are left out. Name a recording once."""
+        waiting = [(hello, self._new(messages)) for hello, messages in recordings]
+        while waiting := [(hello, messages) for hello, messages in waiting if messages]:
+            self._write([(hello, self._take_run(hello, messages)) for hello, messages in waiting])
+
+    def _new(self, messages: Sequence[Numbered]) -> deque[Numbered]:
+        distinct = {(type(m), m.number): m for m in messages}
+        return deque(m for m in distinct.values() if not index.holds(self._db, m))
+
+    def _take_run(self, hello: Hello, messages: deque[Numbered]) -> list[Stored]:
+        """Takes those that go into one segment. A full one is closed at a key frame."""
         segment = self._open.get(hello.recording)
         size = segment.size if segment else 0
         overdue = segment is not None and time.monotonic() - segment.began_s >= self._full_s
-        for message in new.values():
-            is_key = isinstance(message, Chunk) and message.format is not None
+        run: list[Stored] = []
+        while messages:
+            is_key = isinstance(messages[0], Chunk) and messages[0].format is not None
             if is_key and (overdue or size >= self._full_bytes):
-                self._write(hello, waiting)
+                if run:
+                    break
                 self._open.pop(hello.recording, None)
-                waiting, size, overdue = [], 0, False
-            waiting.append(message)
-            size += len(pack(message))
-        self._write(hello, waiting)
+                size, overdue = 0, False
+            run.append(messages.popleft())
+            size += len(pack(run[-1]))
+        return run
 
-    def note(self, status: Status) -> None:
-        """Keeps a camera's status, and what it tells of its recording."""
-        heard_us, token = now_us(), status.recording
+    def note(self, *statuses: Status) -> None:
+        """Keeps each camera's status, and what it tells of its recording."""
+        heard_us = now_us()
         with self._db:
-            camera = index.named(self._db, "cameras", status.camera)
-            sql = "UPDATE cameras SET heard_us = ?, status = ? WHERE id = ?"
-            self._db.execute(sql, (heard_us, pack(status), camera))
-            sql = "UPDATE recordings SET settled = max(settled, ?), paced = ? WHERE token = ?"
-            self._db.execute(sql, (status.settled, status.paced, token))
+            for status in statuses:
+                camera = index.named(self._db, "cameras", status.camera)
+                sql = "UPDATE cameras SET heard_us = ?, status = ? WHERE id = ?"
+                self._db.execute(sql, (heard_us, pack(status), camera))
+                sql = "UPDATE recordings SET settled = max(settled, ?), paced = ? WHERE token = ?"
+                self._db.execute(sql, (status.settled, status.paced, status.recording))
+        if runs := [run for status in statuses for run in self._better_start(status, heard_us)]:
+            self._write(runs)
+
+    def _better_start(self, status: Status, heard_us: int) -> Iterator[_Run]:
+        token = status.recording
         sql = "SELECT reached, measured_us FROM recordings WHERE token = ? AND frames IS NULL"
         row = self._db.execute(sql, (token,)).fetchone()
         if row and status.elapsed_us is not None:
@@ -116,39 +143,44 @@ class StoreWriter:
             if (row[1] is None or measured_us < row[1] - TOLERANCE_US) and (
                 hello := self.hello(token)
             ):
-                self._write(hello, [Bookmark(token, row[0], measured_us)])
+                yield hello, [Bookmark(token, row[0], measured_us)]
 
     def expire(self) -> bool:
         """Deletes one segment that is past the retention. Returns whether there was one."""
         serial = self._retention and expire(self._db, self.folder, self._retention, now_us())
-        self._open = {token: s for token, s in self._open.items() if s.serial != serial}
+        if serial:
+            self._open = {token: s for token, s in self._open.items() if s.serial != serial}
         return bool(serial)
 
-    def _write(self, hello: Hello, entries: list[Stored]) -> None:
-        if not entries:
-            return
+    def _write(self, runs: Sequence[_Run]) -> None:
+        """The files are synced side by side, and then the index once for all."""
         with self._db:
-            self._db.execute("BEGIN IMMEDIATE")  # a locked index must show before the file grows
-            segment = self._open.pop(hello.recording, None)
-            if segment is None:
-                self._last_serial += 1
-                segment = _OpenSegment(self._last_serial, time.monotonic())
-                rest = (entry for entry in entries if not isinstance(entry, Hello))
-                entries = [hello, self._bookmark(hello.recording), *rest]
+            self._db.execute("BEGIN IMMEDIATE")  # a locked index must show before a file grows
+            pieces = [self._piece(*run) for run in runs]
+            packed = {segment.serial: list(map(pack, entries)) for segment, entries in pieces}
+            new = [segment.serial for segment, _ in pieces if not segment.size]
             try:
-                packed = [pack(entry) for entry in entries]
-                places = segments.append(self.folder, segment.serial, packed, now_us())
-                for entry, place in zip(entries, places, strict=True):
-                    index.add(self._db, hello, entry, place)
+                with segments.appending(self.folder, packed, now_us(), self._disk) as written:
+                    for (segment, entries), places in zip(pieces, written, strict=True):
+                        index.add(self._db, segment.hello, list(zip(places, entries, strict=True)))
+                        segment.size = places[-1].end
                 self._db.commit()
             except (OSError, sqlite3.Error):
-                if not segment.size:  # or each retry on a full disk would leave another stump
-                    segments.segment_path(self.folder, segment.serial).unlink(missing_ok=True)
+                for serial in new:  # or each retry on a full disk would leave more stumps
+                    segments.segment_path(self.folder, serial).unlink(missing_ok=True)
                 raise
-        if not isinstance(entries[-1], End):
-            self._open[hello.recording] = _OpenSegment(
-                segment.serial, segment.began_s, places[-1].end
-            )
+        for segment, entries in pieces:
+            if not isinstance(entries[-1], End):
+                self._open[segment.hello.recording] = segment
+
+    def _piece(self, hello: Hello, entries: list[Stored]) -> tuple[_OpenSegment, list[Stored]]:
+        """Where the entries go, and all that goes there. It is closed unless the write succeeds."""
+        if segment := self._open.pop(hello.recording, None):
+            return segment, entries
+        self._last_serial += 1
+        rest = (entry for entry in entries if not isinstance(entry, Hello))
+        opening: list[Stored] = [hello, self._bookmark(hello.recording)]
+        return _OpenSegment(hello, self._last_serial, time.monotonic()), [*opening, *rest]
 
     def _bookmark(self, token: bytes) -> Bookmark:
         sql = "SELECT reached, measured_us FROM recordings WHERE token = ?"

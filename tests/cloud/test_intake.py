@@ -1,3 +1,4 @@
+import errno
 from dataclasses import replace
 
 import numpy as np
@@ -5,7 +6,7 @@ import pytest
 
 from cloud import intake
 from cloud.intake import Arrival, Intake
-from cloud.store import StoreWriter
+from cloud.store import StoreReader, StoreWriter, segments
 from protocol import bases
 from protocol.codec.layout import Schedule
 from protocol.messages import Ack, NeedHello, Ping, Refusal, pack
@@ -88,3 +89,33 @@ def test_a_flood_is_told_once_to_slow_down_and_others_are_served(answer):
     assert [a for a in answers if a not in (None, Ping(1))] == [intake.TOO_FAST]
     assert answers.count(Ping(1)) < 2001
     assert answer(HELLO, camera="gate") == [Ack(ID, 0)]
+
+
+def test_cameras_that_arrive_together_share_one_commit_and_fail_together(tmp_path, monkeypatch):
+    tokens = [b"%08d" % number for number in range(40)]
+
+    def arrivals(*messages):
+        return [Arrival(pack(replace(m, recording=t)), peer=t) for m in messages for t in tokens]
+
+    def fail_on_one(store, serial, *rest, append=segments.append):
+        if serial == 20:
+            raise OSError(errno.EIO, "Input/output error")
+        return append(store, serial, *rest)
+
+    with StoreWriter(tmp_path) as store, StoreReader(tmp_path) as reader:
+        cloud, statements = Intake(store), []
+        cloud.answer(arrivals(HELLO), 0)
+        store._db.set_trace_callback(statements.append)
+        with monkeypatch.context() as patch:
+            patch.setattr(segments, "append", fail_on_one)
+            assert cloud.answer(arrivals(CHUNK), 0) == [None] * 40
+        assert cloud.answer(arrivals(CHUNK, status_of(HELLO)), 0)[:40] == [
+            Ack(token, 1) for token in tokens
+        ]
+        assert statements.count("COMMIT") == 2  # the chunks, and the statuses
+        for found in reader.recordings("gate"):
+            stored = reader.chunk(reader.entry_after(found, 0))
+            assert stored == replace(CHUNK, recording=found.hello.recording)
+    (tmp_path / "index.sqlite").unlink()  # the segments now hold most chunks twice
+    with StoreReader(tmp_path) as reader:
+        assert reader.db.execute("SELECT count(*) FROM chunks").fetchone() == (40,)
