@@ -3,53 +3,96 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from protocol.lanes import (
+    cast,
+    filled,
+    inlined,
+    kernel,
+    load,
+    pair_products,
+    prefetch,
+    store,
+    total,
+)
+from protocol.pictures import Plane
 
 # In steps squared, for a 32x32 block. Noise spreads over all measurements and quantises to nothing,
 # so much more of it is let pass than of smooth change, which gathers in a few.
 ANY_CHANGE = 32.0
 SMOOTH_CHANGE = 0.6
 
+Blocks = NDArray[np.uint8]  # (blocks, block, block)
+_LANES = 16
+_CACHE_LINE = 64
 
-@njit(cache=True, nogil=True, fastmath=True)
+
+@inlined
+def _copy_block(plane: Plane, top: int, left: int, target: Blocks, index: int) -> None:
+    """Repeats the plane's last row and column where the block reaches past them."""
+    (height, width), block = plane.shape, target.shape[1]
+    if left + block > width:
+        for y in range(block):
+            for x in range(block):
+                target[index, y, x] = plane[min(top + y, height - 1), min(left + x, width - 1)]
+        return
+    for y in range(block):
+        at, to = min(top + y, height - 1) * width + left, (index * block + y) * block
+        if block == _LANES:
+            store(target, to, load(plane, at, 16))
+        else:
+            store(target, to, load(plane, at, 32))
+
+
+@inlined
+def _differences(new: Blocks, old: Blocks, index: int) -> tuple[int, int]:
+    """The squared differences of the pixels, and of their sums over squares of 4x4."""
+    block = new.shape[1]
+    energy, smooth = filled(np.int32(0), 8), filled(np.int32(0), 2)
+    for strip in range(0, block, 4):
+        for x in range(0, block, _LANES):
+            columns = filled(np.int16(0), _LANES)
+            for y in range(4):
+                at = (strip + y) * block + x
+                change = cast(load(new, at, _LANES), np.int16)
+                change -= cast(load(old, index * block * block + at, _LANES), np.int16)
+                columns, energy = columns + change, energy + pair_products(change, change)
+            squares = cast(pair_products(cast(pair_products(columns, 1), np.int16), 1), np.int16)
+            smooth += pair_products(squares, squares)
+    return total(energy), total(smooth)
+
+
+@kernel
 def take_changed(
-    plane: NDArray[np.uint8],
-    sensed: NDArray[np.uint8],
+    plane: Plane,
+    sensed: Blocks,
     steps: NDArray[np.float32],
     changed: NDArray[np.bool_],
     drift: NDArray[np.float32],
 ) -> None:
-    """Copies the blocks of `plane` that changed into `sensed`, (blocks, block, block).
+    """Copies the blocks of `plane` that changed into `sensed`.
 
-    `plane` is padded to whole blocks. A block whose `changed` is already set is always copied.
-    `drift` gets the squared difference that was let pass.
+    A block whose `changed` is already set is always copied. `drift` gets the squared difference
+    that was let pass.
     """
-    block = sensed.shape[1]
-    columns = plane.shape[1] // block
-    sums = np.empty(block, np.int32)
-    for index in range(len(sensed)):
-        top, left = index // columns * block, index % columns * block
-        if not changed[index]:
-            energy, smooth = np.int32(0), 0
-            for strip in range(0, block, 4):
-                sums[:] = 0
-                for y in range(strip, strip + 4):
-                    new, old = plane[top + y, left : left + block], sensed[index, y]
-                    for x in range(block):
-                        difference = np.int32(new[x]) - np.int32(old[x])
-                        sums[x] += difference
-                        energy = np.int32(energy + difference * difference)
-                for x in range(0, block, 4):
-                    smooth += (sums[x] + sums[x + 1] + sums[x + 2] + sums[x + 3]) ** 2
-            drift[index] = energy
-            changed[index] = (
-                energy > ANY_CHANGE * (steps[index] * block / 32) ** 2
-                or (smooth - energy) / 16 > SMOOTH_CHANGE * steps[index] ** 2
-            )
-        if changed[index]:
-            drift[index] = 0
-            for y in range(block):
-                new, old = plane[top + y, left : left + block], sensed[index, y]
-                for x in range(block):
-                    old[x] = new[x]
+    block, index = sensed.shape[1], 0
+    new = np.empty((1, block, block), np.uint8)
+    for top in range(0, plane.shape[0], block):
+        for left in range(0, plane.shape[1], block):
+            # A block's rows are too many streams for the hardware to fetch ahead.
+            ahead = (top + block) * plane.shape[1] + left * block
+            for at in range(ahead, ahead + block * block, _CACHE_LINE):
+                prefetch(plane, at)
+            if not changed[index]:
+                _copy_block(plane, top, left, new, 0)
+                energy, smooth = _differences(new, sensed, index)
+                drift[index] = energy
+                changed[index] = (
+                    energy > ANY_CHANGE * (steps[index] * block / 32) ** 2
+                    or (smooth - energy) / 16 > SMOOTH_CHANGE * steps[index] ** 2
+                )
+            if changed[index]:
+                drift[index] = 0
+                _copy_block(plane, top, left, sensed, index)
+            index += 1

@@ -13,6 +13,7 @@ from protocol.errors import SparsecamError
 from protocol.pictures import PictureFormat
 from protocol.sensing.operators import Operator
 
+LEARNED_BLOCK = 32
 MAX_GROUP = 60
 MAX_FIXED_GROUP = 10  # decoders hold a whole group of a fixed schedule in memory
 PAPER_KEY_COUNT = 204
@@ -60,6 +61,8 @@ class Schedule:
         return cls(count, count, 1, adaptive=False)
 
     def check(self, operator: Operator) -> None:
+        if operator.nested and operator.block != LEARNED_BLOCK:
+            raise SparsecamError(f"{operator.name} sensing needs blocks of {LEARNED_BLOCK}")
         if self.adaptive:
             counts_fit = self.key_count == self.other_count == self.by_change(operator).key_count
         else:
@@ -84,6 +87,9 @@ class Layout:
     format: PictureFormat
     operator: Operator
     schedule: Schedule
+
+    def __post_init__(self) -> None:
+        self.schedule.check(self.operator)
 
     @cached_property
     def grids(self) -> tuple[tuple[int, int], ...]:
@@ -119,5 +125,9 @@ class Layout:
 
     def band_edges(self, key: bool) -> NDArray[np.int64]:
         """Band b holds the measurements from edge b up to edge b + 1."""
-        count = self.schedule.count(key)
-        return np.array([*(edge for edge in _BAND_EDGES if edge < count), count])
+        return self._band_edges[key]
+
+    @cached_property
+    def _band_edges(self) -> list[NDArray[np.int64]]:
+        counts = map(self.schedule.count, (False, True))
+        return [np.array([*(e for e in _BAND_EDGES if e < count), count]) for count in counts]

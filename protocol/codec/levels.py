@@ -1,107 +1,139 @@
-"""Entropy coding of a frame's levels, band by band, with the earlier bands as context."""
+"""Entropy coding of a frame's levels, with each block's earlier ones as context.
+
+A batch of similar blocks is coded one measurement at a time, so its contexts come as vectors.
+"""
 
 from __future__ import annotations
 
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from protocol.codec.layout import Layout
-from protocol.codec.symbols import SymbolCoder, Symbols, Table
-from protocol.codec.tokens import FLOORS, TOKENS, code_rest
+from protocol.codec.layout import MAX_BANDS, Layout
+from protocol.codec.range_coder import READING, Stream, Table, Values, code, learn
+from protocol.codec.symbols import SymbolCoder
 from protocol.codec.update import SPLIT, SPLITS, Update
+from protocol.lanes import Lanes, cast, inlined, kernel, load, smaller, store, viewed
 from protocol.sensing.operators import Operator
 
-# A context is a class of the size that a level's neighbours predict, in 64ths of a step.
-_CLASS_FLOORS = np.array([0, 2, 4, 6, 9, 13, 18, 27, 40, 60, 90, 140, 230, 400, 800, 2000])
-_CLASSES = (np.searchsorted(_CLASS_FLOORS, np.arange(2001), "right") - 1).astype(np.uint8)
-_KINDS = 2  # whole blocks, split blocks
-CONTEXTS = _KINDS * len(_CLASS_FLOORS)
-_NEIGHBOUR_WEIGHTS = np.array([10, 8, 6, 5, 4, 4, 3, 3])  # nearest first
-_BAND_WEIGHT = 16  # of the mean size in the band before
-_SET_OF_BAND = (0, 1, 1, 1, 2, 2, 2, 2, 2, 2, *[3] * 14)
-SETS = 3 * 4  # for other frames, for key frames, and for measurements that are not complete
+FRAME_KINDS = 3  # other frames, key frames, and frames whose measurements are not complete
+_ZONE_OF_BAND = (0, 1, 1, 1, 2, 2, 2, 2, 2, 2, *[3] * 14)
+_BLOCK_KINDS = 2  # whole, split
+_CLASSES = 24  # half octaves of the size that a level's neighbours predict
+CONTEXTS = (max(_ZONE_OF_BAND) + 1) * _BLOCK_KINDS * _CLASSES
+
+_NEIGHBOUR_WEIGHTS = (10, 8, 6, 5, 4, 4, 3, 3)  # nearest first
+_MAX_SIZE = 255  # keeps the weighted sums in int16
+_BATCH, _LANES = 64, 16
 
 
 @lru_cache(maxsize=16)
-def _neighbours(operator: Operator, edges: tuple[int, ...]) -> NDArray[np.uint16]:
-    """For each number of halvings and each measurement, the nearest ones in earlier bands."""
-    positions = operator.positions(edges[-1])
-    nearest = np.zeros((SPLITS, len(positions), len(_NEIGHBOUR_WEIGHTS)), np.uint16)
-    for halvings in range(SPLITS):
+def _neighbours(operator: Operator, count: int, splits: int) -> NDArray[np.uint16]:
+    """For each number of halvings and each measurement, the nearest earlier ones.
+
+    Those of the first measurement are row `count`, which holds zeros.
+    """
+    positions, wanted = operator.positions(count).astype(np.int32), len(_NEIGHBOUR_WEIGHTS)
+    nearest = np.full((splits, count, wanted), count, np.uint16)
+    for halvings in range(splits):
         frequency, square = np.divmod(positions, 2**halvings)
-        places = np.hstack([frequency, 3 * square])
-        for start, stop in pairwise(edges[1:]):
-            distances = np.square(places[start:stop, None] - places[:start]).sum(2)
-            latest_first = start - 1 - distances[:, ::-1].argsort(1, kind="stable")
-            nearest[halvings, start:stop] = latest_first[:, np.arange(nearest.shape[2]) % start]
+        _find_nearest(np.hstack([frequency, 3 * square]), nearest[halvings])
     return nearest
 
 
-@njit(cache=True, nogil=True)
-def _band_symbols(
-    levels: NDArray[np.int16],
-    floors: NDArray[np.int16],
+@kernel
+def _find_nearest(places: NDArray[np.int32], nearest: NDArray[np.uint16]) -> None:
+    """Of equally near ones, the latest comes first. If there are too few, they repeat."""
+    wanted = nearest.shape[1]
+    distances = np.empty(wanted + 1, np.int64)
+    for k in range(1, len(places)):
+        for found, other in enumerate(range(k - 1, -1, -1)):
+            distance, rank = 0, min(found, wanted)
+            for axis in range(places.shape[1]):
+                distance += (places[k, axis] - places[other, axis]) ** 2
+            while rank and distances[rank - 1] > distance:
+                if rank < wanted:
+                    distances[rank], nearest[k, rank] = distances[rank - 1], nearest[k, rank - 1]
+                rank -= 1
+            if rank < wanted:
+                distances[rank], nearest[k, rank] = distance, other
+        for rank in range(k, wanted):
+            nearest[k, rank] = nearest[k, rank - k]
+
+
+@inlined
+def _half_octaves(sizes: Lanes) -> Lanes:
+    """0 for sizes below 2, read off the exponent and first digit of a float."""
+    return (viewed(cast(sizes + 4, np.float32), np.int32) >> 22) - 2 * (127 + 2)
+
+
+@kernel
+def _code_batches(
+    stream: Stream,
+    table: Table,
+    levels: Values,
+    starts: NDArray[np.int64],
     bands: NDArray[np.uint8],
     halvings: NDArray[np.uint8],
-    band: int,
     edges: NDArray[np.int64],
     neighbours: NDArray[np.uint16],
-) -> tuple[NDArray[np.uint8], Symbols]:
-    """The contexts and the tokens of one band, over the blocks that send it."""
-    before, start, stop = edges[max(band - 1, 0)], edges[band], edges[band + 1]
-    contexts = np.empty(len(bands) * (stop - start), np.uint8)
-    tokens = np.empty(len(contexts), np.int32)
-    index = 0
-    for row in range(len(bands)):
-        if bands[row] <= band:
-            continue
-        known, near, to_come = floors[row], neighbours[halvings[row]], int(bands[row]) - band - 1
-        kind, shared = min(halvings[row], _KINDS - 1) * len(_CLASS_FLOORS), 0
-        for k in range(before, start):
-            shared += known[k]
-        # A block that goes on for many bands is a busy one, and its last band is never empty.
-        shared = _BAND_WEIGHT * shared // max(start - before, 1) + min(to_come, 12)
-        shared += 64 // (stop - start) if to_come == 0 else 0
-        for k in range(start, stop):
-            expected = shared
-            for n in range(len(_NEIGHBOUR_WEIGHTS)):
-                expected += _NEIGHBOUR_WEIGHTS[n] * known[near[k, n]]
-            size_class = _CLASSES[min(expected, len(_CLASSES) - 1)] if band else (to_come + 1) // 2
-            contexts[index], tokens[index] = kind + size_class, TOKENS[abs(levels[row, k])]
-            index += 1
-    return contexts[:index], tokens[:index]
-
-
-@njit(cache=True, nogil=True)
-def _keep_band(
-    floors: NDArray[np.int16],
-    bands: NDArray[np.uint8],
-    band: int,
-    edges: NDArray[np.int64],
-    tokens: Symbols,
 ) -> None:
-    index = 0
-    for row in range(len(bands)):
-        if bands[row] > band:
+    """The blocks come by their halvings, and among those with the most bands first."""
+    sizes = np.empty((edges[-1] + 1, _BATCH), np.int16)
+    lately, busyness = np.zeros(_BATCH, np.int16), np.zeros(_BATCH, np.int16)
+    rows, values = np.zeros(_BATCH, np.int16), np.zeros(_BATCH, np.int16)
+    sizes[edges[-1]], first, reading = 0, 0, stream[READING]
+    while first < len(bands):
+        active, halving = 1, halvings[first]
+        while active < min(_BATCH, len(bands) - first) and halvings[first + active] == halving:
+            active += 1
+        batch, next_first, lately[:] = starts[first:], first + active, 0
+        for band in range(bands[first]):
+            while bands[first + active - 1] <= band:
+                active -= 1
+            for lane in range(active):
+                # A block that goes on for many bands is busy, and its last band is never empty.
+                to_come = bands[first + lane] - band - 1
+                last = 64 // (edges[band + 1] - edges[band]) if to_come == 0 else 0
+                busyness[lane] = min(to_come, 12) + last if band else to_come * to_come
+            first_row = (_ZONE_OF_BAND[band] * _BLOCK_KINDS + (halving > 0)) * _CLASSES
             for k in range(edges[band], edges[band + 1]):
-                floors[row, k] = FLOORS[tokens[index]]
-                index += 1
+                for at in range(0, active, _LANES):
+                    expected = load(busyness, at, _LANES) + (load(lately, at, _LANES) >> 2)
+                    for n in range(len(_NEIGHBOUR_WEIGHTS)):
+                        near = load(sizes, neighbours[halving, k, n] * _BATCH + at, _LANES)
+                        expected += near * _NEIGHBOUR_WEIGHTS[n]
+                    store(rows, at, smaller(_half_octaves(expected), _CLASSES - 1) + first_row)
+                for lane in range(0 if reading else active):
+                    values[lane] = levels[np.uint32(batch[lane] + k)]
+                code(stream, table, rows, values, active, True)
+                for lane in range(active if reading else 0):
+                    levels[np.uint32(batch[lane] + k)] = values[lane]
+                for at in range(0, active, _LANES):
+                    size = smaller(abs(load(values, at, _LANES)), _MAX_SIZE)
+                    mean = load(lately, at, _LANES)
+                    store(sizes, k * _BATCH + at, size)
+                    store(lately, at, mean + (size * 64 - mean >> 4))
+            learn(table, first_row, first_row + _CLASSES)
+        first = next_first
 
 
 def code_levels(coder: SymbolCoder, tables: Table, layout: Layout, update: Update) -> None:
-    """Writes the update's levels, or reads them into it if they are zeros."""
-    edges = layout.band_edges(update.key)
-    neighbours = _neighbours(layout.operator, tuple(edges.tolist()))
-    sending = update.bands > 0
+    """Writes the update's levels, or reads them into it."""
+    edges, sending = layout.band_edges(update.key), np.flatnonzero(update.bands)
+    if len(sending) == 0:
+        return
     bands, halvings = update.bands[sending], update.modes[sending] // np.uint8(SPLIT)
-    first_set = 4 * (int(update.key) if layout.complete else 2)
-    floors = np.zeros(update.levels.shape, np.int16)
-    for band in range(int(bands.max(initial=0))):
-        symbols = _band_symbols(update.levels, floors, bands, halvings, band, edges, neighbours)
-        coder.code(tables[first_set + _SET_OF_BAND[band]], *symbols)
-        _keep_band(floors, bands, band, edges, symbols[1])
-    code_rest(coder, floors, update.levels)
+    order = np.argsort(halvings * np.uint8(MAX_BANDS + 1) + (MAX_BANDS - bands), kind="stable")
+    counts = edges[bands]
+    _code_batches(
+        coder.stream(len(update.levels)),
+        tables[int(update.key) if layout.complete else 2],
+        update.levels,
+        (counts.cumsum() - counts)[order],
+        bands[order],
+        halvings[order],
+        edges,
+        _neighbours(layout.operator, int(edges[-1]), SPLITS if layout.complete else 1),
+    )

@@ -5,9 +5,12 @@ from __future__ import annotations
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from protocol.codec import transforms
+from protocol.codec.transforms import HALF, PLACES, QUADRANT, Numbers, forward
+from protocol.codec.update import RESTARTED
+from protocol.lanes import cast, kernel, load, store
 from protocol.sensing.operators import Ccn, Operator
 
 BLOCKS_IN_CACHE = 24
@@ -21,11 +24,35 @@ def measure(
     if isinstance(operator, Ccn):
         _convolve_and_pool(pixels, blocks, operator.kernel, _corners(operator, count), measured)
         return measured
+    if operator.nested:
+        forms = transforms.of(operator)
+        _transform(pixels, blocks, forms.matrices, forms.places[0, :count], measured)
+        return measured
     block_map = operator.at(count)
     for start in range(0, len(blocks), BLOCKS_IN_CACHE):
         part = slice(start, start + BLOCKS_IN_CACHE)
         measured[part] = block_map.sense(np.subtract(pixels[blocks[part]], 128, dtype=np.float32))
     return measured
+
+
+@kernel
+def _transform(
+    pixels: NDArray[np.uint8],
+    blocks: NDArray[np.int64],
+    matrices: Numbers,
+    places: NDArray[np.uint16],
+    measured: NDArray[np.float32],
+) -> None:
+    centred, scratch = np.empty(PLACES, np.int16), np.empty(PLACES, np.int16)
+    transformed, rows = np.empty(PLACES, np.float32), 0
+    for place in places:
+        rows = max(rows, place % QUADRANT // HALF + 1)
+    for row in range(len(blocks)):
+        for at in range(0, PLACES, HALF):
+            store(centred, at, cast(load(pixels, blocks[row] * PLACES + at, HALF), np.int16) - 128)
+        forward(centred, matrices, 0, rows, scratch, transformed, 0)
+        for k in range(len(places)):
+            measured[row, k] = transformed[places[k]]
 
 
 @lru_cache(maxsize=16)
@@ -34,7 +61,7 @@ def _corners(operator: Ccn, count: int) -> NDArray[np.uint16]:
     return np.asarray((operator.positions(count) - 1) @ (operator.block, 1), np.uint16)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def _convolve_and_pool(
     pixels: NDArray[np.uint8],
     blocks: NDArray[np.int64],
@@ -62,14 +89,15 @@ def _convolve_and_pool(
             target[index] = filtered[places[index]]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel
 def subtract_known(
     measured: NDArray[np.float32],
     known: NDArray[np.int32],
     levels_per_unit: np.float32,
     blocks: NDArray[np.int64],
+    modes: NDArray[np.uint8],
     idle_errors: NDArray[np.float32],
-    restarts: NDArray[np.bool_],
+    energies: NDArray[np.float32],
 ) -> None:
     """Turns rows of `measured` into changes from `known[blocks]`, in place.
 
@@ -78,12 +106,14 @@ def subtract_known(
     for row in range(len(blocks)):
         new, old = measured[row, 1:], known[blocks[row], 1:]
         measured[row, 0] -= np.float32(known[blocks[row], 0]) * levels_per_unit
-        energy, saving = measured[row, 0] ** 2, np.float32(0)
+        error = own_energy = measured[row, 0] ** 2
+        saving = np.float32(0)
         for index in range(len(new)):
             change = new[index] - np.float32(old[index]) * levels_per_unit
-            energy += change * change
+            error, own_energy = error + change * change, own_energy + new[index] * new[index]
             saving += abs(new[index]) - abs(change)
-        idle_errors[row], restarts[row] = energy, saving < 0
+        modes[row], idle_errors[row], energies[row] = RESTARTED, error, own_energy
         if saving >= 0:
+            modes[row], energies[row] = 0, error
             for index in range(len(new)):
                 new[index] -= np.float32(old[index]) * levels_per_unit

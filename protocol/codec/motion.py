@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from protocol.codec.lanes import LANES, blend
 from protocol.codec.update import CELL, Vectors
+from protocol.lanes import cast, filled, inlined, kernel, load, store
 from protocol.pictures import Plane
 
 MARGIN = 32  # around a reference plane, repeating its edge
@@ -22,63 +21,84 @@ _TAPS = np.array(
 )  # fmt: skip
 
 
-@njit(inline="always")
+@inlined
 def clamped(position: int, extent: int) -> int:
     """The nearest position from which a cell and its filter taps lie inside the plane."""
-    return min(max(position, 2), extent - LANES - 3)
+    return min(max(position, 2), extent - CELL - 3)
 
 
-@njit(cache=True, nogil=True)
+@inlined
+def _filter(
+    source: Plane, at: int, gap: int, eighth: int, rows: int, target: Plane, to: int
+) -> None:
+    """Fills `rows` of `target` from `to`, each pixel from four in `source` that are `gap` apart."""
+    first, second = _TAPS[eighth, 0], _TAPS[eighth, 1]
+    third, fourth = _TAPS[eighth, 2], _TAPS[eighth, 3]
+    for row in range(rows):
+        start = at + row * source.shape[1]
+        sums = cast(load(source, start - gap, CELL), np.int16) * first + 32
+        sums += cast(load(source, start, CELL), np.int16) * second
+        sums += cast(load(source, start + gap, CELL), np.int16) * third
+        sums += cast(load(source, start + 2 * gap, CELL), np.int16) * fourth
+        store(target, to + row * CELL, sums >> 6)
+
+
+@inlined
 def interpolate(
-    reference: Plane, y8: int, x8: int, rows: int, scratch: NDArray[np.int16], target: Plane
+    reference: Plane, y8: int, x8: int, rows: int, scratch: Plane, target: Plane, to: int
 ) -> None:
     """Fills `rows` of `target`, 16 wide, from a position in eighths of a pixel."""
     height, width = reference.shape
-    start = (clamped(y8 >> 3, height) - 1) * width + clamped(x8 >> 3, width) - 1
-    x, y = x8 & 7, y8 & 7
-    across = (_TAPS[x, 0], _TAPS[x, 1], _TAPS[x, 2], _TAPS[x, 3])
-    down = (_TAPS[y, 0], _TAPS[y, 1], _TAPS[y, 2], _TAPS[y, 3])
-    for row in range(rows + 3):
-        blend(scratch, row * LANES, reference, start + row * width, 1, across)
-    for row in range(rows):
-        blend(target, row * LANES, scratch, row * LANES, LANES, down)
+    at = clamped(y8 >> 3, height) * width + clamped(x8 >> 3, width)
+    if x8 & 7 and y8 & 7:
+        _filter(reference, at - width, 1, x8 & 7, rows + 3, scratch, 0)
+        _filter(scratch, CELL, CELL, y8 & 7, rows, target, to)
+    else:
+        _filter(reference, at, 1 if x8 & 7 else width, (x8 | y8) & 7, rows, target, to)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def move_cells(
     reference: Plane, vectors: Vectors, halvings: int, block: int, moved: NDArray[np.bool_]
 ) -> None:
     """Moves the plane in place and marks the blocks that this touches. Chroma has one halving."""
-    size, eighths = CELL >> halvings, 2 >> halvings
-    columns = (reference.shape[1] - 2 * MARGIN) // block
-    scratch = np.empty((CELL + 3) * LANES, np.int16)
-    cells = np.empty((vectors.shape[0], vectors.shape[1], size, LANES), np.uint8)
-    for writing in (False, True):  # every cell is read before any is overwritten
-        for row in range(vectors.shape[0]):
-            for column in range(vectors.shape[1]):
-                dx, dy = vectors[row, column, 0], vectors[row, column, 1]
-                if dx == 0 and dy == 0:
-                    continue
+    size, eighths, width = CELL >> halvings, 2 >> halvings, reference.shape[1]
+    scratch = np.empty((CELL + 3, CELL), np.uint8)
+    cells = np.empty((vectors.size // 2 * size, CELL), np.uint8)
+    starts, count = np.empty(vectors.size // 2, np.int64), 0
+    for row in range(vectors.shape[0]):
+        first_block = row * size // block * ((width - 2 * MARGIN) // block)
+        for column in range(vectors.shape[1]):
+            dx, dy = vectors[row, column, 0], vectors[row, column, 1]
+            if dx or dy:
                 top, left = MARGIN + row * size, MARGIN + column * size
-                cell = cells[row, column]
-                if not writing:
-                    y8, x8 = top * 8 + dy * eighths, left * 8 + dx * eighths
-                    interpolate(reference, y8, x8, size, scratch, cell)
-                    continue
-                moved[row * size // block * columns + column * size // block] = True
-                for y in range(size):
-                    line = reference[top + y, left : left + size]
-                    for x in range(size):
-                        line[x] = cell[y, x]
+                y8, x8 = top * 8 + dy * eighths, left * 8 + dx * eighths
+                interpolate(reference, y8, x8, size, scratch, cells, count * size * CELL)
+                moved[first_block + column * size // block] = True
+                starts[count], count = top * width + left, count + 1
+    for cell in range(count):  # only now, when every cell has been read
+        for y in range(size):
+            at, to = (cell * size + y) * CELL, starts[cell] + y * width
+            if halvings:
+                store(reference, to, load(cells, at, 8))
+            else:
+                store(reference, to, load(cells, at, 16))
 
 
+@kernel
 def refresh_margin(reference: Plane) -> None:
-    reference[:, :MARGIN] = reference[:, MARGIN, None]
-    reference[:, -MARGIN:] = reference[:, -MARGIN - 1, None]
-    reference[:MARGIN], reference[-MARGIN:] = reference[MARGIN], reference[-MARGIN - 1]
+    height, width = reference.shape
+    for y in range(MARGIN, height - MARGIN):
+        store(reference, y * width, filled(reference[y, MARGIN], MARGIN))
+        store(reference, (y + 1) * width - MARGIN, filled(reference[y, -MARGIN - 1], MARGIN))
+    for y in range(MARGIN):
+        for x in range(0, width, MARGIN):
+            store(reference, y * width + x, load(reference, MARGIN * width + x, MARGIN))
+            lowest = load(reference, (height - MARGIN - 1) * width + x, MARGIN)
+            store(reference, (height - MARGIN + y) * width + x, lowest)
 
 
-@njit(inline="always")
+@inlined
 def expected_vector(vectors: Vectors, row: int, column: int, axis: int) -> int:
     """The median of the cells to the left, above and above right."""
     left = vectors[row, column - 1, axis] if column else 0

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol.codec.layout import Layout
-from protocol.codec.quantiser import quantise
+from protocol.codec.quantiser import quantise, round_all
 from protocol.codec.sensors import Sensed, new_sensor
-from protocol.codec.update import FOCUSED, MAX_LEVEL, Steps, Update
+from protocol.codec.update import FOCUSED, Steps, Update
 from protocol.pictures import Picture
 
 KEY_STEP_SHARE = 0.55  # a key frame's detail is reused by the frames after it
@@ -85,11 +85,11 @@ class Sampler:
             self._errors[sensed.blocks] = trial.errors
             self._sensed_at[sensed.blocks] = aimed[sensed.blocks] * (step * RUNG**rung / aim.step)
             self.step, self.bits = aim.step * RUNG**rung, trial.bits
-            steps, levels, sent = trial.steps, trial.levels[trial.bands > 0], trial.bands
+            steps, levels, sent = trial.steps, trial.levels, trial.bands
         else:
             steps = Steps.near(aim.step * layout.operator.gain, aim.focus_share)
-            rounded = np.rint(sensed.changes / steps.in_levels(modes)[:, None])
-            levels = rounded.clip(-MAX_LEVEL, MAX_LEVEL).astype(np.int16)
+            levels = np.empty(sensed.changes.size, np.int16)
+            round_all(sensed.changes, steps.in_levels(modes), levels.reshape(layout.blocks, -1))
             sent = np.full(layout.blocks, len(layout.band_edges(key)) - 1, np.uint8)
 
         bands = np.zeros(layout.blocks, np.uint8)
@@ -101,16 +101,12 @@ class Sampler:
     def _choose(
         self, sensed: Sensed, modes: NDArray[np.uint8], aim: Aim, step: float, key: bool
     ) -> tuple[int, _Trial]:
-        layout, order = self._layout, self._sensor.order
-        edges, nested = layout.band_edges(key), layout.operator.nested
+        layout = self._layout
 
         @cache
         def trial(rung: int) -> _Trial:
             steps = Steps.near(step * RUNG**rung * layout.operator.gain, aim.focus_share)
-            levels, bands, errors, bits = quantise(
-                sensed.changes, sensed.idle_errors, steps.in_levels(modes), order, edges, nested
-            )
-            return _Trial(steps, levels, bands, errors, bits + sensed.vector_bits)
+            return self._trial(sensed, modes, steps, key)
 
         def too_rough(rung: int) -> bool:
             errors = self._errors + self._sensor.drift
@@ -131,6 +127,24 @@ class Sampler:
                 rung -= 1
             self._rung = rung
         return rung, trial(rung)
+
+    def _trial(self, sensed: Sensed, modes: NDArray[np.uint8], steps: Steps, key: bool) -> _Trial:
+        levels = np.empty(sensed.changes.size, np.int16)
+        bands, errors = np.empty(len(modes), np.uint8), np.empty(len(modes), np.float32)
+        count, bits = quantise(
+            sensed.changes,
+            sensed.idle_errors,
+            sensed.energies,
+            modes,
+            steps.in_levels(modes),
+            self._sensor.measurements,
+            self._layout.band_edges(key),
+            self._layout.operator.nested,
+            levels,
+            bands,
+            errors,
+        )
+        return _Trial(steps, levels[:count], bands, errors, bits + sensed.vector_bits)
 
     def _focused(self, boxes: NDArray[np.float32] | None) -> NDArray[np.bool_]:
         layout = self._layout

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sized
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from protocol.codec.changes import take_changed
 from protocol.codec.layout import Layout
-from protocol.codec.measuring import BLOCKS_IN_CACHE, measure, subtract_known
-from protocol.codec.residuals import take_residuals
+from protocol.codec.measuring import measure, subtract_known
+from protocol.codec.residuals import measure_residuals
 from protocol.codec.search import find_vectors
 from protocol.codec.state import MeasurementState, PictureState, State
-from protocol.codec.update import RESTARTED, SPLIT, UNITS_PER_LEVEL, Vectors
+from protocol.codec.update import UNITS_PER_LEVEL, Vectors
+from protocol.errors import SparsecamError
 from protocol.pictures import Picture, Plane
 
 
@@ -27,25 +28,34 @@ class Sensed:
     changes: NDArray[np.float32]
     modes: NDArray[np.uint8]
     idle_errors: NDArray[np.float32]  # the squared error of sending nothing
+    energies: NDArray[np.float32]  # the changes' squares, which differs from that after a restart
     vectors: Vectors | None = None
     vector_bits: float = 0
 
 
-def _padded(plane: Plane, shape: tuple[int, int]) -> Plane:
-    below, right = shape[0] - plane.shape[0], shape[1] - plane.shape[1]
-    return np.asarray(cv2.copyMakeBorder(plane, 0, below, 0, right, cv2.BORDER_REPLICATE))
+def _per_block(blocks: Sized) -> tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.float32]]:
+    """Room for modes, idle errors and energies."""
+    count = len(blocks)
+    return np.empty(count, np.uint8), np.empty(count, np.float32), np.empty(count, np.float32)
+
+
+def _contiguous(plane: Plane) -> Plane:
+    """Read-only too, so that numba compiles for one kind of array."""
+    view = np.ascontiguousarray(plane).view()
+    view.flags.writeable = False
+    return view
 
 
 class Sensor(ABC):
     """`drift` is each block's squared change since it was last sensed."""
 
     state: State
-    order: NDArray[np.uint16]  # the columns of `Sensed.changes`, first measurement first
+    measurements: NDArray[np.uint16]  # in each column of `Sensed.changes`, by number of halvings
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         block = layout.operator.block
-        self._last_sensed = np.zeros((layout.blocks, block, block), np.uint8)
+        self._pixels = np.zeros((layout.blocks, block, block), np.uint8)  # as last sensed
         self.drift = np.zeros(layout.blocks, np.float32)
 
     def sense(
@@ -60,20 +70,22 @@ class Sensor(ABC):
 
         Unless the layout is complete, a GPU may give what it `measured`: a row for every block.
         """
-        self._measured = measured
-        planes, changed = (
-            list(map(_padded, picture.planes, self._layout.padded_shapes)),
-            wanted.copy(),
-        )
-        for plane, span in zip(planes, self._layout.spans, strict=True):
+        changed, shapes = wanted.copy(), self._layout.format.plane_shapes
+        for plane, shape, span in zip(picture.planes, shapes, self._layout.spans, strict=True):
+            if plane.shape != shape:  # the kernels would read past it
+                raise SparsecamError(f"a plane of {plane.shape} does not fit its format's {shape}")
             take_changed(
-                plane, self._last_sensed[span], steps[span], changed[span], self.drift[span]
+                _contiguous(plane), self._pixels[span], steps[span], changed[span], self.drift[span]
             )
-        return self._measure(planes, changed, key, steps)
+        return self._measure(changed, key, steps, measured)
 
     @abstractmethod
     def _measure(
-        self, planes: list[Plane], changed: NDArray[np.bool_], key: bool, steps: NDArray[np.float32]
+        self,
+        changed: NDArray[np.bool_],
+        key: bool,
+        steps: NDArray[np.float32],
+        measured: NDArray[np.float32] | None,
     ) -> Sensed: ...
 
 
@@ -83,22 +95,24 @@ class _MeasurementSensor(Sensor):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.state = MeasurementState(layout)
-        self.order = np.arange(layout.schedule.key_count, dtype=np.uint16)
+        self.measurements = np.arange(layout.schedule.key_count, dtype=np.uint16)[None]
 
     def _measure(
-        self, planes: list[Plane], changed: NDArray[np.bool_], key: bool, steps: NDArray[np.float32]
+        self,
+        changed: NDArray[np.bool_],
+        key: bool,
+        steps: NDArray[np.float32],
+        measured: NDArray[np.float32] | None,
     ) -> Sensed:
         self.state.predict(key, None)
-        blocks = np.flatnonzero(changed)
-        count = self._layout.schedule.count(key)
-        if self._measured is None:
-            changes = measure(self._layout.operator, count, self._last_sensed, blocks)
+        blocks, count = np.flatnonzero(changed), self._layout.schedule.count(key)
+        if measured is None:
+            changes = measure(self._layout.operator, count, self._pixels, blocks)
         else:
-            changes = np.ascontiguousarray(self._measured[blocks, :count])
-        idle_errors, restarts = np.empty(len(blocks), np.float32), np.empty(len(blocks), np.bool_)
-        unit = np.float32(1 / UNITS_PER_LEVEL)
-        subtract_known(changes, self.state.units, unit, blocks, idle_errors, restarts)
-        return Sensed(blocks, changes, restarts.astype(np.uint8) * RESTARTED, idle_errors)
+            changes = np.ascontiguousarray(measured[blocks, :count])
+        outputs, unit = _per_block(blocks), np.float32(1 / UNITS_PER_LEVEL)
+        subtract_known(changes, self.state.units, unit, blocks, *outputs)
+        return Sensed(blocks, changes, *outputs)
 
 
 class _PictureSensor(Sensor):
@@ -107,36 +121,40 @@ class _PictureSensor(Sensor):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.state = PictureState(layout)
-        self.order = self.state.transforms.order.astype(np.uint16)
-        self._maps = [operator.unordered() for operator in self.state.transforms.operators]
-        self._residuals = np.empty(self._last_sensed.shape, np.float32)
+        self.measurements = self.state.transforms.measurements
+        self._changes = np.empty((layout.blocks, layout.operator.block**2), np.float32)
         self._vectors = np.zeros((*layout.cells, 2), np.int16)
 
     def _measure(
-        self, planes: list[Plane], changed: NDArray[np.bool_], key: bool, steps: NDArray[np.float32]
+        self,
+        changed: NDArray[np.bool_],
+        key: bool,
+        steps: NDArray[np.float32],
+        measured: NDArray[np.float32] | None,
     ) -> Sensed:
-        layout, state, block = self._layout, self.state, self._layout.operator.block
-        vectors, bits = None, 0.0
+        state, vectors, bits = self.state, None, 0.0
         if not key:
-            luma = state.references[0]
-            vectors, bits = find_vectors(planes[0], luma, changed, block, self._vectors, steps)
+            luma, vectors = state.references[0], np.zeros_like(self._vectors)
+            bits = find_vectors(self._pixels, luma, changed, self._vectors, steps, vectors)
             self._vectors = vectors
         state.predict(key, vectors)
 
         blocks = np.flatnonzero(changed | state.moved)
-        residuals = self._residuals[: len(blocks)]
-        modes, idle_errors = np.empty(len(blocks), np.uint8), np.empty(len(blocks), np.float32)
-        for plane, reference, span in zip(planes, state.references, layout.spans, strict=True):
+        sensed = Sensed(blocks, self._changes[: len(blocks)], *_per_block(blocks), vectors, bits)
+        for reference, span in zip(state.references, self._layout.spans, strict=True):
             rows = slice(*blocks.searchsorted([span.start, span.stop]))
-            outputs = residuals[rows], modes[rows], idle_errors[rows]
-            take_residuals(plane, reference, blocks[rows] - span.start, steps[span], *outputs)
-        changes = residuals.reshape(len(blocks), block * block)  # each row is replaced in place
-        for halvings, block_map in enumerate(self._maps):
-            chosen = np.flatnonzero(modes // SPLIT == halvings)
-            for start in range(0, len(chosen), BLOCKS_IN_CACHE):
-                part = chosen[start : start + BLOCKS_IN_CACHE]
-                changes[part] = block_map.sense(residuals[part])
-        return Sensed(blocks, changes, modes, idle_errors, vectors, bits)
+            measure_residuals(
+                self._pixels[span],
+                reference,
+                blocks[rows] - span.start,
+                steps[span],
+                state.transforms.matrices,
+                sensed.changes[rows],
+                sensed.modes[rows],
+                sensed.idle_errors[rows],
+                sensed.energies[rows],
+            )
+        return sensed
 
 
 def new_sensor(layout: Layout) -> Sensor:

@@ -9,16 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol.codec import motion, transforms
+from protocol.codec.corrections import correct_measurements, correct_picture
 from protocol.codec.layout import Layout
-from protocol.codec.update import (
-    RESTARTED,
-    UNITS_PER_LEVEL,
-    MeasuredPlane,
-    Update,
-    Vectors,
-)
-
-_MAX_UNITS = 1 << 22  # far past any picture; keeps a corrupt stream from overflowing
+from protocol.codec.update import UNITS_PER_LEVEL, MeasuredPlane, Update, Vectors
 
 
 class State(ABC):
@@ -68,11 +61,9 @@ class MeasurementState(State):
             self.units[:] = 0
 
     def correct(self, update: Update) -> None:
-        sending, count = np.flatnonzero(update.bands), update.levels.shape[1]
-        self.units[update.modes & RESTARTED > 0, 1:] = 0
-        change = update.levels * update.steps.in_units(update.modes[sending])[:, None]
-        change += self.units[sending, :count]
-        self.units[sending, :count] = change.clip(-_MAX_UNITS, _MAX_UNITS)
+        counts = self.layout.band_edges(update.key)[update.bands]
+        steps = update.steps.in_units(update.modes)
+        correct_measurements(self.units, update.levels, counts, steps, update.modes)
 
     def planes(self, update: Update) -> tuple[MeasuredPlane, ...]:
         return self._described(update, self.values(update.key))
@@ -101,16 +92,16 @@ class PictureState(State):
 
     def correct(self, update: Update) -> None:
         counts = self.layout.band_edges(update.key)[update.bands]
-        steps, row = update.steps.in_units(update.modes), 0
+        steps, start = update.steps.in_units(update.modes), 0
         for reference, span in zip(self.references, self.layout.spans, strict=True):
-            row += transforms.add_levels(
+            start += correct_picture(
                 reference,
-                update.levels[row:],
+                update.levels[start:],
                 counts[span],
                 steps[span],
                 update.modes[span],
-                self.transforms.integer_bases,
-                self.transforms.order,
+                self.transforms.matrices,
+                self.transforms.places,
             )
             motion.refresh_margin(reference)
 

@@ -1,122 +1,58 @@
-"""Range coding of symbols under adaptive tables, through constriction.
+"""Writers and readers of a chunk's payload.
 
-The writer and the reader share one interface, so the format is walked by one piece of code:
-`code` reads its `symbols` when writing and fills them when reading.
+They share one interface, so the format is walked by one piece of code: `code` reads its `values`
+when writing and fills them when reading.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from typing import Any
-
-import constriction
 import numpy as np
-from numba import njit
-from numpy.typing import NDArray
 
+from protocol.codec import range_coder
+from protocol.codec.range_coder import FIRST_WORD, POSITION, Stream, Table, Values
 from protocol.errors import ProtocolError
 
-Symbols = NDArray[np.int32]
-# One row of counts for each context. They are whole numbers, so every machine gets the same model.
-Table = NDArray[np.float64]
 
-COUNTS_PER_SYMBOL = 32
-_FORGET_AT = COUNTS_PER_SYMBOL * 8192
+class SymbolCoder:
+    _stream: Stream
 
-_Categorical = constriction.stream.model.Categorical
-_UNIFORM = constriction.stream.model.Uniform()
+    def stream(self, values: int) -> Stream:
+        """For a kernel that codes at most so many values."""
+        return self._stream
 
-
-@njit(cache=True, nogil=True)
-def _group(
-    contexts: NDArray[np.uint8], symbols: Symbols, rows: int
-) -> tuple[Symbols, NDArray[np.int64]]:
-    """The symbols in a stable order of context, and (context, start, stop) for each that occurs."""
-    free = np.zeros(rows, np.int64)
-    for context in contexts:
-        free[context] += 1
-    groups, used, start = np.empty((rows, 3), np.int64), 0, 0
-    for context in range(rows):
-        stop = start + free[context]
-        groups[used, 0], groups[used, 1], groups[used, 2] = context, start, stop
-        used += stop > start
-        free[context], start = start, stop
-    grouped = np.empty(len(symbols), np.int32)
-    for index, context in enumerate(contexts):
-        grouped[free[context]] = symbols[index]
-        free[context] += 1
-    return grouped, groups[:used]
-
-
-@njit(cache=True, nogil=True)
-def _ungroup_and_learn(
-    grouped: Symbols,
-    groups: NDArray[np.int64],
-    contexts: NDArray[np.uint8],
-    symbols: Symbols,
-    table: Table,
-) -> None:
-    taken = np.empty(len(table), np.int64)
-    seen = np.empty(table.shape[1], np.int64)
-    for group in range(len(groups)):
-        context = groups[group, 0]
-        taken[context], seen[:], total = groups[group, 1], 0, 0.0
-        for index in range(groups[group, 1], groups[group, 2]):
-            seen[grouped[index]] += 1
-        for symbol in range(len(seen)):
-            table[context, symbol] += seen[symbol] * COUNTS_PER_SYMBOL
-            total += table[context, symbol]
-        if total > _FORGET_AT:
-            for symbol in range(len(seen)):
-                table[context, symbol] = (
-                    int(table[context, symbol]) * _FORGET_AT // int(2 * total) + 1
-                )
-    for index, context in enumerate(contexts):
-        symbols[index] = grouped[taken[context]]
-        taken[context] += 1
-
-
-class SymbolCoder(ABC):
-    def code(self, table: Table, contexts: NDArray[np.uint8], symbols: Symbols) -> None:
-        """Codes each symbol under its context's row of `table`, which then learns from them."""
-        grouped, groups = _group(contexts, symbols, len(table))
-        for context, start, stop in groups.tolist():
-            self._code(grouped[start:stop], _Categorical(table[context], perfect=False))
-        _ungroup_and_learn(grouped, groups, contexts, symbols, table)
-
-    def code_uniform(self, sizes: Symbols, symbols: Symbols) -> None:
-        """Codes symbols whose values, 0 to `sizes` - 1, are all equally likely."""
-        if len(symbols):
-            self._code(symbols, _UNIFORM, sizes)
-
-    @abstractmethod
-    def _code(self, symbols: Symbols, model: Any, *parameters: Symbols) -> None: ...
+    def code(self, table: Table, rows: Values, values: Values, *, signed: bool = False) -> None:
+        """Codes each value under its row of `table`, which then learns from them."""
+        range_coder.code_and_learn(self.stream(len(values)), table, rows, values, signed)
 
 
 class SymbolWriter(SymbolCoder):
     def __init__(self) -> None:
-        self._encoder = constriction.stream.queue.RangeEncoder()
+        self._stream = range_coder.for_writing()
 
-    def _code(self, symbols: Symbols, model: Any, *parameters: Symbols) -> None:
-        self._encoder.encode(symbols, model, *parameters)
+    def stream(self, values: int) -> Stream:
+        used = self._stream[POSITION]
+        if used + values >= len(self._stream):  # a value takes less than a word
+            before, self._stream = self._stream, np.empty(2 * used + values, np.int64)
+            self._stream[:used] = before[:used]
+        return self._stream
 
     @property
     def size_bytes(self) -> int:
-        return int(self._encoder.num_words()) * 4
+        return int(self._stream[POSITION] - FIRST_WORD) * 4
 
     def to_bytes(self) -> bytes:
-        return bytes(self._encoder.get_compressed().astype("<u4").tobytes())
+        words = np.empty(self._stream[POSITION] - FIRST_WORD + 1, np.uint32)
+        range_coder.finish(self._stream, words)
+        return words.astype("<u4", copy=False).tobytes()
 
 
 class SymbolReader(SymbolCoder):
     def __init__(self, payload: bytes) -> None:
-        if len(payload) % 4:
+        if len(payload) % 4 or not payload:
             raise ProtocolError("the coded measurements are cut short")
-        words = np.frombuffer(payload, "<u4").astype(np.uint32)
-        self._decoder = constriction.stream.queue.RangeDecoder(words)
+        self._stream = range_coder.for_reading(np.frombuffer(payload, "<u4"))
 
-    def _code(self, symbols: Symbols, model: Any, *parameters: Symbols) -> None:
-        try:
-            symbols[:] = self._decoder.decode(model, *(parameters or (len(symbols),)))
-        except AssertionError as error:  # how constriction reports words that no encoder wrote
-            raise ProtocolError("the coded measurements are corrupt") from error
+    def check(self) -> None:
+        """Raises ProtocolError if no writer wrote what has been read."""
+        if self._stream[range_coder.CORRUPT]:
+            raise ProtocolError("the coded measurements are corrupt or cut short")

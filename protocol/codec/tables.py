@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from protocol.codec.symbols import Table
+from protocol.codec.range_coder import Table, new_table
 
 FILE = Path(__file__).with_name("tables.npz")
 
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    new_step: Table  # (1, 2)
-    bands: Table  # (other or key frame, contexts, band counts)
-    modes: Table  # (other or key frame, last mode, modes)
-    levels: Table  # (sets of bands, contexts, tokens)
+    steps: Table  # of the change in the plain step, and in the focused one
+    bands: Table  # for other and for key frames
+    modes: Table  # for other and for key frames, by the block's last mode
+    levels: Table  # for each kind of frame
     vector_kinds: Table
     vector_sizes: Table
 
@@ -26,7 +26,7 @@ class Tables:
 @cache
 def _stored() -> dict[str, Table]:
     with np.load(FILE) as file:
-        return {field.name: file[field.name].astype(np.float64) for field in fields(Tables)}
+        return {field.name: new_table(file[field.name]) for field in fields(Tables)}
 
 
 def first_tables() -> Tables:

@@ -35,11 +35,14 @@ class Steps(NamedTuple):
 
     @classmethod
     def near(cls, levels: float, focus_share: float) -> Steps:
-        units = (round(levels * share * UNITS_PER_LEVEL) for share in (1, focus_share))
+        return cls.clipped(*(round(levels * share * UNITS_PER_LEVEL) for share in (1, focus_share)))
+
+    @classmethod
+    def clipped(cls, *units: int) -> Steps:
         return cls(*(min(max(step, 1), MAX_STEP_UNITS) for step in units))
 
     def in_units(self, modes: NDArray[np.uint8]) -> NDArray[np.int32]:
-        return np.array(self, np.int32)[modes & FOCUSED]
+        return np.array(self, np.int32).take(modes & FOCUSED)
 
     def in_levels(self, modes: NDArray[np.uint8]) -> NDArray[np.float32]:
         return np.multiply(self.in_units(modes), 1 / UNITS_PER_LEVEL, dtype=np.float32)
@@ -47,13 +50,11 @@ class Steps(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Update:
-    """`levels` has a row for each block whose `bands` is not zero."""
-
     key: bool
     steps: Steps
     bands: NDArray[np.uint8]  # (blocks,): how many leading bands each block sends
     modes: NDArray[np.uint8]  # (blocks,)
-    levels: NDArray[np.int16]  # (sending blocks, count): changes, in steps
+    levels: NDArray[np.int16]  # changes in steps: the bands that each block sends, block by block
     vectors: Vectors | None = None
 
 

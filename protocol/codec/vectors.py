@@ -3,35 +3,46 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from protocol.codec import tokens
 from protocol.codec.grids import GridModel
 from protocol.codec.layout import Layout
 from protocol.codec.motion import MAX_VECTOR, expected_vector
+from protocol.codec.range_coder import Values
 from protocol.codec.symbols import SymbolCoder
 from protocol.codec.tables import Tables
 from protocol.codec.update import Vectors
+from protocol.lanes import kernel
 
 STILL, AS_EXPECTED, STATED = range(3)
+SIZE_CONTEXTS = 8  # one for x, the others for y by the size of x
 
 
-@njit(cache=True, nogil=True)
-def _walk(vectors: Vectors, kinds: NDArray[np.uint8], offsets: Vectors, reading: bool) -> None:
-    """Derives `kinds` and `offsets` from `vectors` or, if `reading`, the other way round."""
+@kernel
+def _describe(vectors: Vectors, kinds: NDArray[np.uint8], offsets: Values) -> None:
+    """Fills `kinds`, and a column of `offsets` for each stated vector."""
+    stated = 0
     for row in range(vectors.shape[0]):
         for column in range(vectors.shape[1]):
-            vector, offset = vectors[row, column], offsets[row, column]
-            if kinds[row, column] == STILL if reading else vector[0] == 0 and vector[1] == 0:
-                continue
-            for axis in range(2):
-                expected = expected_vector(vectors, row, column, axis)
-                if reading:
-                    vector[axis] = min(max(expected + offset[axis], -MAX_VECTOR), MAX_VECTOR)
-                else:
-                    offset[axis] = vector[axis] - expected
-            kinds[row, column] = STATED if offset[0] or offset[1] else AS_EXPECTED
+            if vectors[row, column, 0] or vectors[row, column, 1]:
+                x = vectors[row, column, 0] - expected_vector(vectors, row, column, 0)
+                y = vectors[row, column, 1] - expected_vector(vectors, row, column, 1)
+                kinds[row, column] = STATED if x or y else AS_EXPECTED
+                offsets[0, stated], offsets[1, stated] = x, y
+                stated += kinds[row, column] == STATED
+
+
+@kernel
+def _rebuild(vectors: Vectors, kinds: NDArray[np.uint8], offsets: Values) -> None:
+    stated = 0
+    for row in range(vectors.shape[0]):
+        for column in range(vectors.shape[1]):
+            is_stated = kinds[row, column] == STATED
+            for axis in range(0 if kinds[row, column] == STILL else 2):
+                value = expected_vector(vectors, row, column, axis)
+                value += offsets[axis, stated] if is_stated else 0
+                vectors[row, column, axis] = min(max(value, -MAX_VECTOR), MAX_VECTOR)
+            stated += is_stated
 
 
 class VectorModel:
@@ -42,19 +53,17 @@ class VectorModel:
 
     def code(self, coder: SymbolCoder, vectors: Vectors | None) -> Vectors:
         """Writes `vectors`, or reads them if given None."""
-        kinds, offsets = np.zeros(self._grid, np.uint8), np.zeros((*self._grid, 2), np.int16)
+        kinds = np.zeros(self._grid, np.uint8)
+        offsets = np.empty((2, kinds.size), np.int16)
         if vectors is not None:
-            _walk(vectors, kinds, offsets, False)
+            _describe(vectors, kinds, offsets)
         self._kinds.code(coder, self._tables.vector_kinds, kinds.ravel())
-        kinds = self._kinds.values.reshape(self._grid).astype(np.uint8)
 
-        stated = offsets[kinds == STATED]
-        sizes = tokens.TOKENS[np.abs(stated.T)].astype(np.int32, order="C")
-        coder.code(self._tables.vector_sizes, np.zeros(len(stated), np.uint8), sizes[0])
-        coder.code(self._tables.vector_sizes, 1 + sizes[0].clip(max=6).astype(np.uint8), sizes[1])
-        tokens.code_rest(coder, tokens.FLOORS[sizes.T].astype(np.int16), stated)
+        if stated := np.count_nonzero(self._kinds.values == STATED):
+            x, y, table = offsets[0, :stated], offsets[1, :stated], self._tables.vector_sizes
+            coder.code(table, np.zeros(stated, np.int16), x, signed=True)
+            coder.code(table, np.minimum(abs(x), SIZE_CONTEXTS - 2) + np.int16(1), y, signed=True)
         if vectors is None:
-            offsets[kinds == STATED] = stated
-            vectors = np.zeros_like(offsets)
-            _walk(vectors, kinds, offsets, True)
+            vectors = np.zeros((*self._grid, 2), np.int16)
+            _rebuild(vectors, self._kinds.values.reshape(self._grid), offsets)
         return vectors

@@ -91,7 +91,10 @@ def _cached_map(operator: Operator, count: int) -> BlockMap:
 
 
 class Learned(Operator):
-    """A trained separable transform: entries of `basis @ block @ basis.T`, in a trained order."""
+    """A trained separable transform: entries of `basis @ block @ basis.T`, in a trained order.
+
+    Each row of the basis is even or odd, which halves the codec's work.
+    """
 
     name, tag, nested = "learned", 1, True
 
@@ -107,12 +110,18 @@ class Learned(Operator):
     def order(self) -> NDArray[np.int64]:
         return np.frombuffer(self.parameters, "<u2", offset=4 * self.block**2).astype(np.int64)
 
+    @property
+    def odd_rows(self) -> NDArray[np.bool_]:
+        """Whether each row of the basis changes sign in a mirror. The others stay the same."""
+        return np.asarray((self.basis * self.basis[:, ::-1]).sum(1) < 0)
+
     def _is_sound(self) -> bool:
         return (
             len(self.parameters) == 6 * self.block**2
             and np.array_equal(np.sort(self.order), np.arange(self.block**2))
             and bool((np.abs(self.basis) <= 1).all())
             and np.allclose(self.basis @ self.basis.T, np.eye(self.block), atol=1e-4)
+            and np.allclose(abs((self.basis * self.basis[:, ::-1]).sum(1)), 1, atol=1e-4)
         )
 
     def matrix(self, count: int) -> NDArray[np.float32]:

@@ -11,7 +11,7 @@ import atheris
 _WATCHED = [
     *("protocol.messages", "protocol.chunks", "protocol.delivery", "protocol.pictures"),
     *("protocol.codec.entropy", "protocol.codec.state", "protocol.codec.layout"),
-    *("protocol.codec.grids", "protocol.sensing.operators"),
+    *("protocol.codec.symbols", "protocol.sensing.operators"),
     *("cloud.intake", "cloud.check", "cloud.store", "edge.spool", "edge.spool_file"),
 ]
 

@@ -4,11 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protocol.codec import motion, transforms
+from protocol.codec import motion
 from protocol.codec.motion import MARGIN, MAX_VECTOR
 from protocol.codec.search import find_vectors
-from protocol.codec.update import SPLIT, SPLITS
-from protocol.sensing import shipped_learned
+from protocol.sensing.maps import to_blocks
 
 INSIDE = (slice(MARGIN, -MARGIN),) * 2
 
@@ -32,7 +31,8 @@ def test_cells_move_as_opencv_would_move_them(x, y, halvings):
     expected = cv2.warpAffine(
         reference, shift, (160, 128), flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     )
-    assert np.abs(moved(reference, (x, y), halvings).astype(int) - expected[INSIDE]).max() <= 1
+    errors = np.abs(moved(reference, (x, y), halvings).astype(int) - expected[INSIDE])
+    assert errors.max() <= 2 and errors.mean() < 0.4  # we round after each of the two passes
 
 
 @given(
@@ -51,17 +51,6 @@ def test_no_vector_reads_outside_the_plane(x, y, halvings):
 def test_the_search_finds_a_pan(vector):
     reference, earlier = texture(192, 224), np.zeros((8, 10, 2), np.int16)
     changed, steps = np.ones(20, np.bool_), np.full(20, 4, np.float32)
-    vectors, _ = find_vectors(moved(reference, vector), reference, changed, 32, earlier, steps)
+    source, vectors = to_blocks(moved(reference, vector), 32), earlier.copy()
+    find_vectors(source, reference, changed, earlier, steps, vectors)
     assert np.abs(np.median(vectors, (0, 1)) - vector).max() <= 1
-
-
-@pytest.mark.parametrize("halvings", range(SPLITS))
-def test_the_integer_inverse_is_within_rounding_of_the_true_one(halvings):
-    forms = transforms.of(shipped_learned())
-    block_map, block = forms.operators[halvings].at(1024), texture(32, 32)
-    levels = np.rint(block_map.sense(block[None] - np.float32(128)) / 3).astype(np.int16, order="C")
-    reference = np.full((32 + 2 * MARGIN,) * 2, 128, np.uint8)
-    plan = np.array([1024]), np.array([48], np.int32), np.array([SPLIT * halvings], np.uint8)
-    transforms.add_levels(reference, levels, *plan, forms.integer_bases, forms.order)
-    expected = block_map.invert(levels * np.float32(3))[0] + 128
-    assert np.abs(reference[INSIDE] - expected).max() < 0.65

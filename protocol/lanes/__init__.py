@@ -1,0 +1,44 @@
+"""Short vectors of numbers for numba, which leaves the codec's short loops scalar.
+
+They are LLVM's portable vector types, so they suit x86 and Arm alike, and their integer
+arithmetic wraps in the same way on both. Nothing checks bounds.
+"""
+
+from protocol.lanes.compiling import Lanes, inlined, kernel, subroutine
+from protocol.lanes.operations import (
+    above,
+    backwards,
+    cast,
+    filled,
+    interleaved,
+    load,
+    load_rows,
+    lowest_bit,
+    pair_products,
+    prefetch,
+    smaller,
+    store,
+    total,
+    viewed,
+)
+
+__all__ = [
+    "Lanes",
+    "above",
+    "backwards",
+    "cast",
+    "filled",
+    "inlined",
+    "interleaved",
+    "kernel",
+    "load",
+    "load_rows",
+    "lowest_bit",
+    "pair_products",
+    "prefetch",
+    "smaller",
+    "store",
+    "subroutine",
+    "total",
+    "viewed",
+]
