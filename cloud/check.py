@@ -56,7 +56,9 @@ def check_store(folder: Path, on_chunk: Callable[[], None] = lambda: None) -> Ve
             indexed = {serial for (serial,) in db.execute("SELECT serial FROM segments")}
         # A crash may leave a stump with no whole message, of which nothing was acknowledged.
         listed |= {
-            n for n in set(segments.serials(folder)) - indexed if any(segments.scan(folder, n))
+            n
+            for n, _ in segments.sizes(folder)
+            if n not in indexed and any(segments.scan(folder, n))
         }
         with StoreReader(folder) as store:
             findings = [

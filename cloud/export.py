@@ -45,7 +45,9 @@ class Targets:
 
 def _gaps_in(store: StoreReader, excerpt: Excerpt) -> Iterator[Gap]:
     recording, frames = excerpt.recording, excerpt.frames
-    for gap in store.gaps(recording):
+    keys = store.key_entry(recording, frames.start), store.next_key_entry(recording, frames.stop)
+    from_us, until_us = keys[0].first_us if keys[0] else 0, keys[1].first_us if keys[1] else 1 << 62
+    for gap in store.gaps(recording, from_us, until_us + 1):
         first, end = max(gap.first_frame, frames.start), min(gap.end_frame, frames.stop)
         if (first, end) == (gap.first_frame, gap.end_frame):
             yield gap

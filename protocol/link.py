@@ -30,6 +30,11 @@ _ADDRESS = re.compile(r"tcp://(?P<host>[^\s;/]+):(?:(?P<port>\d{1,5})|\*)")
 _KEY_BYTES = 32
 
 
+def require_private(path: Path, secret: str) -> None:
+    if path.stat().st_mode & 0o007:
+        raise SparsecamError(f"{path} holds {secret}, but is open to all: chmod 600 it")
+
+
 @dataclass(frozen=True)
 class Keys:
     """One end's key pair, and by name the public keys that it trusts."""
@@ -53,8 +58,7 @@ class Keys:
                 raise ValueError
         except (ValueError, TypeError, AttributeError, KeyError, struct.error):
             raise SparsecamError(f"{path} is not a file from `sparsecam keys`") from None
-        if path.stat().st_mode & 0o007:
-            raise SparsecamError(f"{path} holds a secret key, but is open to all: chmod 600 it")
+        require_private(path, "a secret key")
         if (keys.cloud is None) != of_cloud:
             wanted, found = ("the cloud", "a camera") if of_cloud else ("a camera", "the cloud")
             raise SparsecamError(f"{path} holds the keys of {found}, not of {wanted}")

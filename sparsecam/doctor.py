@@ -7,18 +7,14 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from importlib import import_module, metadata
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
+from sparsecam.extras import has_extra
 from trt_engines.errors import one_line
 from trt_engines.selection import backend_problems
 
 _BOARD_FILE = Path("/proc/device-tree/model")
-_EXTRAS = {
-    "training": ("train", ("torch", "safetensors", "huggingface_hub", "pycocotools")),
-    "dask": ("dask", ("distributed",)),
-}
 
 
 class Finding(NamedTuple):
@@ -76,7 +72,5 @@ def findings() -> Iterator[Finding]:
     yield Finding("nvcc", None if has_nvcc else "OMP on a GPU needs /usr/local/cuda/bin on PATH")
     yield Finding("csi cameras", _tried(_csi_cameras))
     yield Finding("clock", _tried(_clock))
-    for subject, (extra, modules) in _EXTRAS.items():
-        yield Finding(
-            subject, None if all(map(find_spec, modules)) else f"install the '{extra}' extra"
-        )
+    for subject, extra in (("training", "train"), ("dask", "dask")):
+        yield Finding(subject, None if has_extra(extra) else f"install the '{extra}' extra")

@@ -2,13 +2,13 @@
 
 from dataclasses import asdict
 from enum import Enum
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from protocol.errors import SparsecamError
+from sparsecam.extras import has_extra
 
 app = Typer(help="Train the networks, on a GPU if torch sees one.", no_args_is_help=True)
 
@@ -30,7 +30,7 @@ def _start(option: str | None, shipped: Path) -> Path | None:
 
 
 def _require_extra() -> None:
-    if not all(map(find_spec, ("torch", "safetensors", "huggingface_hub", "pycocotools"))):
+    if not has_extra("train"):
         raise SparsecamError("training needs the train extra: pip install '.[train]' in a checkout")
 
 

@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
+from itertools import takewhile
 
 from cloud.store.retention import DELETED_BEFORE
 
@@ -147,13 +148,21 @@ class GapFinder:
 
     def _explained(self, hole: Gap, resumes: int) -> Iterator[Gap]:
         """Splits it by reason. The chunks from `resumes` on share the fate of what they lack."""
-        losses = self._db.execute(
-            "SELECT first_frame, end_frame, reason FROM losses "
-            "WHERE recording = ? AND end_frame > ? AND first_frame < ? ORDER BY first_frame",
-            (self._recording, hole.first_frame, hole.end_frame),
-        ).fetchall()
+        where = "WHERE recording = ? AND end_frame > ? ORDER BY end_frame"
+        losses, awaited = (
+            # No range lies inside another, so those that end later also begin later.
+            takewhile(
+                lambda row: row[0] < hole.end_frame,
+                self._db.execute(f"{select} {where}", (self._recording, hole.first_frame)),
+            )
+            for select in (
+                "SELECT first_frame, end_frame, reason FROM losses",
+                "SELECT first_frame, end_frame FROM awaited",
+            )
+        )
         causes = [
             *((first, end, Reason(reason)) for first, end, reason in losses),
+            *((max(first, self._settled), end, Reason.awaited) for first, end in awaited),
             (0, self._deleted, Reason.deleted),
             (0, self._settled, Reason.damaged),
             (0, hole.end_frame, Reason.awaited),

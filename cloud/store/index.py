@@ -5,6 +5,8 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
+from typing import Any
 
 from cloud.store.clocks import Clock, start_of
 from cloud.store.schema import SCORE_BANDS
@@ -76,7 +78,14 @@ def _add(
 def greeting(db: sqlite3.Connection, stored: bytes) -> Hello:
     """From a recording's `hello` column, which leaves the operator to its own table."""
     hello = unpack_as(Hello, stored)
-    return replace(hello, operator=operator(db, hello.operator_digest))
+    data = operator(db, hello.operator_digest)
+    return replace(hello, labels=_shared(hello.labels), operator=_shared(data))
+
+
+@lru_cache(maxsize=32)
+def _shared(value: Any) -> Any:
+    """An equal value from before, so that thousands of recordings hold one copy."""
+    return value
 
 
 def operator(db: sqlite3.Connection, digest: bytes) -> bytes | None:

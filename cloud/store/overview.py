@@ -46,7 +46,7 @@ def extents(db: sqlite3.Connection, camera: str | None = None) -> dict[str, Exte
     rows = db.execute(
         f"SELECT name, count(*), min(started_us), max({_LAST_US}), min(frames NOT NULL) "
         "FROM cameras JOIN recordings ON camera = cameras.id "
-        "WHERE :camera IS NULL OR name = :camera GROUP BY name",
+        f"{'' if camera is None else 'WHERE name = :camera'} GROUP BY name",
         {"camera": camera},
     )
     return {name: Extent(*facts) for name, *facts in rows}
@@ -98,11 +98,10 @@ def stored_between(
     return int(frames), last_us or 0
 
 
-def totals(db: sqlite3.Connection) -> tuple[float, float, int]:
+def totals(db: sqlite3.Connection) -> tuple[int, int, int]:
     """Bytes of segments, bytes of videos, and recordings that are not yet wholly in videos."""
     return tuple(
         db.execute(
-            "SELECT (SELECT total(bytes) FROM segments), (SELECT total(bytes) FROM videos), "
-            "(SELECT count(*) FROM recordings WHERE NOT rendered)"
+            "SELECT *, (SELECT count(*) FROM recordings WHERE NOT rendered) FROM sizes"
         ).fetchone()
     )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,10 +36,21 @@ class Progress:
 
     def unrendered(self) -> dict[int, Unrendered]:
         """By id, oldest first."""
+        return self._facts("NOT rendered")
+
+    def unended(self, cameras: Iterable[str]) -> dict[int, Unrendered]:
+        """Likewise, the recordings of these cameras that may still grow."""
+        return self._facts(
+            "frames IS NULL AND camera IN "
+            "(SELECT id FROM cameras WHERE name IN (SELECT value FROM json_each(:names)))",
+            names=json.dumps(list(cameras)),
+        )
+
+    def _facts(self, condition: str, **values: object) -> dict[int, Unrendered]:
         rows = self._db.execute(
             f"SELECT id, camera, frames NOT NULL, paced, arrived_us, {_SETTLED} "
-            "FROM recordings WHERE NOT rendered ORDER BY id",
-            {"now": now_us()},
+            f"FROM recordings WHERE {condition} ORDER BY id",
+            values | {"now": now_us()},
         )
         return {number: Unrendered(*facts) for number, *facts in rows}
 
@@ -52,8 +65,8 @@ class Progress:
         return int(settled or 0)
 
     def frames_done(self, recording: Recording) -> int:
-        sql = "SELECT max(end_frame) FROM videos WHERE recording = ?"
-        return int(self._db.execute(sql, (recording.id,)).fetchone()[0] or 0)
+        sql = "SELECT end_frame FROM videos WHERE recording = ? ORDER BY first_frame DESC LIMIT 1"
+        return max(self._db.execute(sql, (recording.id,)).fetchone() or [0])
 
     def add_video(self, recording: Recording, file: Path, first_frame: int, end_frame: int) -> None:
         """Gives a whole video its name and lists it. If that cannot be, it is deleted."""
@@ -68,13 +81,11 @@ class Progress:
                 file.unlink(missing_ok=True)
         with self._db:  # retention may have overtaken it
             for (frame,) in self._db.execute(DELETED_BEFORE, (recording.id,)).fetchall():
-                videos.delete(self._db, self._store.folder, recording.id, "end_frame <= ?", frame)
+                videos.delete(self._db, self._store.folder, recording.id, range(frame))
 
     def forget_videos(self, recording: Recording, first_frame: int) -> None:
         with self._db:
-            videos.delete(
-                self._db, self._store.folder, recording.id, "first_frame >= ?", first_frame
-            )
+            videos.delete(self._db, self._store.folder, recording.id, range(first_frame, 1 << 62))
 
     def mark_rendered(self, recording: Recording) -> None:
         with self._db:

@@ -166,14 +166,7 @@ class StoreReader:
         self, recording: Recording, first_frame: int = 0, end_frame: int = 1 << 62
     ) -> list[videos.Video]:
         """Those that touch that range."""
-        sql = (
-            "SELECT name, first_frame, end_frame FROM videos "
-            "WHERE recording = ? AND end_frame > ? AND first_frame < ? ORDER BY 2"
-        )
-        return [
-            videos.Video(videos.folder(self.folder) / name, *frames)
-            for name, *frames in self.db.execute(sql, (recording.id, first_frame, end_frame))
-        ]
+        return videos.touching(self.db, self.folder, recording.id, range(first_frame, end_frame))
 
     def labels(self) -> list[str]:
         """Those that have ever been detected."""

@@ -22,19 +22,25 @@ def stored_hello(db: sqlite3.Connection, recording: bytes) -> Hello | None:
     return index.greeting(db, row[0]) if row else None
 
 
-def catch_up(db: sqlite3.Connection, store: Path) -> None:
-    indexed = dict(db.execute("SELECT serial, bytes FROM segments"))
-    behind = [
-        serial
-        for serial in segments.serials(store)
-        if segments.segment_path(store, serial).stat().st_size > indexed.get(serial, 0)
-    ]
+def catch_up(db: sqlite3.Connection, store: Path) -> int:
+    """Returns the highest serial that has been used."""
+    behind, (last,) = [], db.execute("SELECT coalesce(max(serial), 0) FROM segments").fetchone()
+    with db:
+        db.execute("BEGIN")  # one lock for all the look-ups
+        for serial, size in segments.sizes(store):
+            last = max(last, serial)
+            indexed = db.execute(
+                "SELECT bytes FROM segments WHERE serial = ?", (serial,)
+            ).fetchone()
+            if size > (indexed[0] if indexed else 0):
+                behind.append(serial)
     if behind:
         log.info("indexing %d segments", len(behind))
     # A segment whose greeting is damaged can borrow that of a later one.
-    for serial in [serial for serial in behind if not _index(db, store, serial)]:
+    for serial in [serial for serial in sorted(behind) if not _index(db, store, serial)]:
         _index(db, store, serial)
     videos.adopt_unlisted(db, store)
+    return int(last)
 
 
 def _index(db: sqlite3.Connection, store: Path, serial: int) -> bool:

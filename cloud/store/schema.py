@@ -11,6 +11,13 @@ FORMAT_VERSION = 1
 FILE_NAME = "index.sqlite"
 SCORE_BANDS = 20
 
+_SUMMED = """
+CREATE TRIGGER {0}_added AFTER INSERT ON {0} BEGIN UPDATE sizes SET {0} = {0} + new.bytes; END;
+CREATE TRIGGER {0}_removed AFTER DELETE ON {0} BEGIN UPDATE sizes SET {0} = {0} - old.bytes; END;
+CREATE TRIGGER {0}_resized AFTER UPDATE OF bytes ON {0} BEGIN
+    UPDATE sizes SET {0} = {0} + new.bytes - old.bytes;
+END;
+"""
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE cameras (
@@ -19,7 +26,7 @@ CREATE TABLE cameras (
 );
 CREATE TABLE recordings (
     id INTEGER PRIMARY KEY AUTOINCREMENT, token BLOB NOT NULL UNIQUE,
-    camera INTEGER NOT NULL, hello BLOB NOT NULL,
+    camera INTEGER NOT NULL, hello BLOB NOT NULL, -- without its operator
     started_us INTEGER NOT NULL, clock TEXT NOT NULL, -- the best guess, and what it rests on
     measured_us INTEGER, -- the start by the cloud's clock
     arrived_us INTEGER NOT NULL, -- of its latest message
@@ -29,7 +36,8 @@ CREATE TABLE recordings (
     frames INTEGER, -- null until the recording has ended
     cut_short INTEGER NOT NULL DEFAULT 0, rendered INTEGER NOT NULL DEFAULT 0
 );
-CREATE INDEX recordings_by_camera ON recordings (camera, id);
+CREATE INDEX recordings_by_camera ON recordings (camera, started_us);
+CREATE INDEX unended ON recordings (camera) WHERE frames IS NULL;
 CREATE INDEX unrendered ON recordings (id) WHERE NOT rendered;
 CREATE TABLE operators (digest BLOB PRIMARY KEY, operator BLOB NOT NULL);
 CREATE TABLE segments (
@@ -38,7 +46,7 @@ CREATE TABLE segments (
     reached_before INTEGER -- from its first Bookmark
 );
 CREATE INDEX segments_by_recording ON segments (recording, serial);
-CREATE INDEX segments_by_age ON segments (arrived_us, serial, bytes);
+CREATE INDEX segments_by_age ON segments (arrived_us);
 CREATE TABLE chunks (
     recording INTEGER NOT NULL, number INTEGER NOT NULL, is_key INTEGER NOT NULL,
     first_frame INTEGER NOT NULL, end_frame INTEGER NOT NULL,
@@ -71,6 +79,11 @@ CREATE TABLE losses (
     segment INTEGER NOT NULL, PRIMARY KEY (recording, number)
 ) WITHOUT ROWID;
 CREATE INDEX losses_by_end ON losses (recording, end_frame);
+CREATE INDEX losses_by_segment ON losses (segment);
+CREATE TABLE awaited ( -- holes that retention has gone past, and that the edge may yet fill
+    recording INTEGER NOT NULL, first_frame INTEGER NOT NULL, end_frame INTEGER NOT NULL,
+    PRIMARY KEY (recording, end_frame)
+) WITHOUT ROWID;
 CREATE TABLE labels (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
 CREATE TABLE sightings ( -- the runs that the two indexes below hold
     camera INTEGER NOT NULL, label INTEGER NOT NULL, band INTEGER NOT NULL,
@@ -90,6 +103,10 @@ CREATE TABLE videos (
     recording INTEGER NOT NULL, first_frame INTEGER NOT NULL, end_frame INTEGER NOT NULL,
     name TEXT NOT NULL, bytes INTEGER NOT NULL, PRIMARY KEY (recording, first_frame)
 );
+CREATE TABLE sizes (segments INTEGER NOT NULL, videos INTEGER NOT NULL); -- sums of their bytes
+INSERT INTO sizes VALUES (0, 0);
+{_SUMMED.format("segments")}
+{_SUMMED.format("videos")}
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """

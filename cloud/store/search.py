@@ -44,10 +44,18 @@ class Sighting:
         return self.at_us, self.recording, self.frame, self.place
 
 
-_RUNS = """
-SELECT DISTINCT iif(:camera IS NULL, NULL, camera), label, band FROM sightings WHERE band >= :band
-    AND (:camera IS NULL OR camera = (SELECT id FROM cameras WHERE name = :camera))
-    AND (:label IS NULL OR label = (SELECT id FROM labels WHERE name = :label))
+_LABEL = "(:label IS NULL OR label = (SELECT id FROM labels WHERE name = :label))"
+_RUNS_OF_A_CAMERA = f"""
+SELECT camera, label, band FROM sightings
+WHERE camera = (SELECT id FROM cameras WHERE name = :camera) AND band >= :band AND {_LABEL}
+"""
+_RUNS_OF_ALL = f"""
+WITH RECURSIVE bands (band) AS (
+    SELECT :band UNION ALL SELECT band + 1 FROM bands WHERE band < {SCORE_BANDS}
+)
+SELECT label, band FROM (SELECT id AS label, band FROM labels, bands) AS run
+WHERE {_LABEL} AND EXISTS (
+    SELECT 1 FROM detections INDEXED BY by_label WHERE label = run.label AND band = run.band)
 """
 _RUN = """
 SELECT at_us, recording, frame, place FROM detections INDEXED BY {}
@@ -68,14 +76,17 @@ def search(
     """For the next page, give the last sighting's `position` as `after`."""
     before = min(after or (query.until_us, 0, 0, 0), (query.until_us, 0, 0, 0))
     band = int(query.min_score * SCORE_BANDS)
-    runs = db.execute(_RUNS, {"camera": query.camera, "label": query.label, "band": band})
     any_camera = query.camera is None
+    runs = db.execute(
+        _RUNS_OF_ALL if any_camera else _RUNS_OF_A_CAMERA,
+        {"camera": query.camera, "label": query.label, "band": band},
+    )
     sql = _RUN.format(*(("by_label", "") if any_camera else ("by_camera", "camera = ? AND")))
     bounds = (query.since_us, *before, query.min_score)
 
     def positions(run: tuple[int, ...]) -> Iterator[Position]:
         """Most runs never get past their newest, so ever more is read, and only when needed."""
-        values, done = (*run[any_camera:], *bounds), 0
+        values, done = (*run, *bounds), 0
         while True:
             count = 1 + 3 * done
             rows = db.execute(f"{sql} LIMIT ? OFFSET ?", (*values, count, done)).fetchall()

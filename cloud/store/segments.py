@@ -9,6 +9,7 @@ from __future__ import annotations
 import io
 import logging
 import os
+import re
 import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +24,7 @@ from protocol.messages import MAX_MESSAGE_BYTES
 
 log = logging.getLogger(__name__)
 
+_NAME = re.compile(r"[0-9]{10}\.seg")
 _MARK = b"sparsecam segment "
 FORMAT_VERSION = 1
 _OPENING = _MARK + bytes([FORMAT_VERSION])
@@ -46,8 +48,12 @@ def segment_path(store: Path, serial: int) -> Path:
     return store / f"segments/{serial:010d}.seg"
 
 
-def serials(store: Path) -> list[int]:
-    return sorted(int(path.stem) for path in (store / "segments").glob("[0-9]" * 10 + ".seg"))
+def sizes(store: Path) -> Iterator[tuple[int, int]]:
+    """Each segment's serial and bytes, in no order."""
+    with os.scandir(store / "segments") as entries:
+        yield from (
+            (int(e.name[:10]), e.stat().st_size) for e in entries if _NAME.fullmatch(e.name)
+        )
 
 
 def sync(path: Path) -> None:

@@ -10,8 +10,9 @@ from cloud.store.search import Query, Sighting
 BATCH = 1000  # detections, and chunks, after which a read ends
 
 _GROWING = """
-SELECT serial, recording, bytes FROM segments
-WHERE serial > ? OR serial IN (SELECT value FROM json_each(?)) ORDER BY serial
+SELECT serial, recording, bytes FROM segments WHERE serial IN (
+    SELECT serial FROM segments WHERE serial > ? UNION SELECT value FROM json_each(?)
+) ORDER BY serial
 """
 _CHUNKS = """
 SELECT offset, first_frame, end_frame FROM chunks WHERE segment = ? AND offset >= ? ORDER BY offset
@@ -33,8 +34,9 @@ class Tail:
         self._filters = (query.min_score, query.camera, query.label)
         (self._serial,) = db.execute("SELECT coalesce(max(serial), 0) FROM segments").fetchone()
         rows = db.execute(
-            "SELECT recording, max(serial), bytes FROM segments WHERE recording IN "
-            "(SELECT id FROM recordings WHERE frames IS NULL) GROUP BY recording"
+            "SELECT recording, serial, bytes FROM segments WHERE serial IN (SELECT "
+            "(SELECT max(serial) FROM segments WHERE recording = id) "
+            "FROM recordings WHERE frames IS NULL)"
         )
         self._places = {recording: (serial, offset) for recording, serial, offset in rows}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sqlite3
 from dataclasses import dataclass
@@ -43,14 +44,30 @@ def enlist(db: sqlite3.Connection, path: Path) -> bool:
 
 
 def adopt_unlisted(db: sqlite3.Connection, store: Path) -> None:
-    listed = {name for (name,) in db.execute("SELECT name FROM videos")}
-    for path in sorted(folder(store).glob("*.mp4")):
-        if path.name not in listed and path.is_file():
+    if not folder(store).is_dir():
+        return
+    unlisted = set(os.listdir(folder(store)))  # noqa: PTH208 (paths take ten times as long)
+    unlisted.difference_update(name for (name,) in db.execute("SELECT name FROM videos"))
+    for path in (folder(store) / name for name in sorted(unlisted)):
+        if path.is_file():
             enlist(db, path)
 
 
-def delete(db: sqlite3.Connection, store: Path, recording: int, condition: str, frame: int) -> None:
-    rows = f"FROM videos WHERE recording = ? AND {condition}"
-    for (name,) in db.execute(f"SELECT name {rows}", (recording, frame)).fetchall():
-        (folder(store) / name).unlink(missing_ok=True)
-    db.execute(f"DELETE {rows}", (recording, frame))
+def touching(db: sqlite3.Connection, store: Path, recording: int, frames: range) -> list[Video]:
+    rows = db.execute(
+        "SELECT name, first_frame, end_frame FROM videos "
+        "WHERE recording = :id AND end_frame > :first AND first_frame < :end AND first_frame >= "
+        "(SELECT coalesce(max(first_frame), 0) FROM videos "
+        "WHERE recording = :id AND first_frame <= :first) ORDER BY first_frame",
+        {"id": recording, "first": frames.start, "end": frames.stop},
+    )
+    return [Video(folder(store) / name, *span) for name, *span in rows]
+
+
+def delete(db: sqlite3.Connection, store: Path, recording: int, frames: range) -> None:
+    """Those that lie wholly within `frames`."""
+    for video in touching(db, store, recording, frames):
+        if frames.start <= video.first_frame and video.end_frame <= frames.stop:
+            video.path.unlink(missing_ok=True)
+            sql = "DELETE FROM videos WHERE recording = ? AND first_frame = ?"
+            db.execute(sql, (recording, video.first_frame))

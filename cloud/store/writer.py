@@ -67,11 +67,9 @@ class StoreWriter:
             self._db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
             for path in (folder / "segments", folder, folder.resolve().parent):
                 segments.sync(path)
-            recovery.catch_up(self._db, folder)
-            (indexed,) = self._db.execute("SELECT max(serial) FROM segments").fetchone()
+            self._last_serial = recovery.catch_up(self._db, folder)
             self._disk = resources.enter_context(ThreadPoolExecutor(SYNCS_AT_ONCE, "disk"))
             self._resources = resources.pop_all()
-        self._last_serial = max([indexed or 0, *segments.serials(folder)])
         # Only segments that this process began are extended: an older one may end mid-message.
         self._open: dict[bytes, _OpenSegment] = {}
         self._full_bytes, self._full_s = SEGMENT_FULL_BYTES, SEGMENT_FULL_S

@@ -84,6 +84,6 @@ class LiveFrames(Observer):
     def _follow_while_watched(self, store: StoreReader, stop: Event) -> None:
         view, progress = LiveView(store, Decoder(), self.watches, self.frame_shown), Progress(store)
         while self._asked_s and not stop.is_set():
-            if not view.turn(progress.unrendered(), stop):
+            if not view.turn(progress.unended(self._asked_s.copy()), stop):
                 stop.wait(IDLE_POLL_S)
                 self._forget_unwatched()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cloud.web.options import TOKEN_VARIABLE
 from protocol.errors import SparsecamError
+from protocol.link import require_private
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,6 @@ def _from_file(file: Path) -> str:
         with open(file, "x", opener=partial(os.open, mode=0o600)) as new:
             new.write(f"{secrets.token_urlsafe(32)}\n")
         log.info("wrote a new token to %s", file)
-    if file.stat().st_mode & 0o007:
-        raise SparsecamError(f"{file} holds a token, but is open to all: chmod 600 it")
+    require_private(file, "a token")
     with file.open(encoding="utf-8-sig", errors="replace") as text:
         return text.read(4096)

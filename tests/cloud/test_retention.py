@@ -9,7 +9,7 @@ from protocol.errors import SparsecamError
 from tests.clips import moving_frames
 from tests.cloud.test_renderer import StopAt, render
 from tests.faults.rig import audit
-from tests.streams import one_box, recording
+from tests.streams import one_box, recording, status_of
 
 MESSAGES = recording(moving_frames(100, 16, 16), objects=lambda _: one_box(), cr=100)
 HELLO, *CHUNKS, END = MESSAGES
@@ -68,6 +68,34 @@ def test_a_store_whose_index_was_moved_away_keeps_every_segment(tmp_path, monkey
         assert expire_all(store) == 0
     assert len(list(tmp_path.glob("segments/*"))) == 10
     assert audit(tmp_path) == [(100, {})]
+
+
+def test_frames_that_the_edge_still_holds_are_awaited_after_retention_has_passed_them(
+    tmp_path, monkeypatch
+):
+    def gaps():
+        with StoreReader(tmp_path) as reader:
+            found = reader.gaps(reader.recording(1))
+        return [(gap.reason.value, gap.first_frame, gap.end_frame) for gap in found]
+
+    def send(first, end):
+        store.add(HELLO, [chunk for chunk in CHUNKS if first <= chunk.first_frame < end])
+
+    monkeypatch.setattr(writer, "SEGMENT_FULL_BYTES", 1)
+    with StoreWriter(tmp_path, Retention(max_bytes=1)) as store:
+        send(0, 20)
+        send(50, 80)  # after an outage, the newest frames come first
+        store.note(status_of(HELLO, settled=20))
+        assert all(store.expire() for _ in range(4))
+        assert gaps() == [("deleted", 0, 20), ("awaited", 20, 50), ("deleted", 50, 70)]
+        send(20, 30)
+        store.note(status_of(HELLO, settled=30))
+        assert gaps() == [("deleted", 0, 20), ("awaited", 30, 50), ("deleted", 50, 70)]
+        expire_all(store)
+        assert gaps() == [("deleted", 0, 30), ("awaited", 30, 50), ("deleted", 50, 80)]
+        store.add(HELLO, [END])
+        expire_all(store)
+        assert store._db.execute("SELECT count(*) FROM awaited").fetchone() == (0,)
 
 
 def test_limits_are_read_as_people_write_them():
