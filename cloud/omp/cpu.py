@@ -7,18 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from numpy.typing import NDArray
 
-from cloud.omp.cpu_kernel import pursue
-from cloud.omp.problem import (
-    NEGLIGIBLE_CORRELATION,
-    NEGLIGIBLE_PIVOT,
-    Problem,
-    SparseCodes,
-    checked_signals,
-)
-from cloud.omp.tiles import tiled
+from cloud.omp.cpu_kernel import Constants, pursue, working_space
+from cloud.omp.problem import Problem, SparseCodes, checked_signals
+from cloud.omp.vectors import tiled
 
-# Few enough that a slice's correlations stay in cache, and that memory does not grow with a batch.
-SLICE_SIGNALS = 256
+# Enough that threads rarely meet at the GIL, and few enough that memory does not grow with a batch.
+SLICE_SIGNALS = 512
 
 
 class CpuSolver:
@@ -36,7 +30,7 @@ class CpuSolver:
         self._problem = problem
         # The padding atoms correlate with nothing, so they are never chosen.
         self._dictionary = tiled(problem.dictionary)
-        self._gram = tiled(problem.gram)
+        self._constants = Constants.of(problem)
         self._threads = threads
         self._workers = ThreadPoolExecutor(threads, thread_name_prefix="omp")
 
@@ -49,10 +43,9 @@ class CpuSolver:
         def solve_slice(start: int) -> None:
             part = slice(start, start + SLICE_SIGNALS)
             pursue(
-                self._gram,
-                rows[part] @ self._dictionary,
-                NEGLIGIBLE_CORRELATION,
-                NEGLIGIBLE_PIVOT,
+                self._constants,
+                (rows[part] @ self._dictionary).ravel(),
+                working_space(problem),
                 codes.indices[part],
                 codes.coefficients[part],
             )

@@ -7,88 +7,150 @@ updates the correlations directly, and only one triangular solve is needed, at t
 
 from __future__ import annotations
 
+from typing import Any, NamedTuple
+
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from cloud.omp.tiles import TILE, load, minus, peak, position, scaled, store
+from cloud.omp.problem import NEGLIGIBLE_CORRELATION, NEGLIGIBLE_PIVOT, Problem
+from cloud.omp.vectors import (
+    STRIP,
+    TILE,
+    best_column,
+    best_keys,
+    no_keys,
+    search_tags,
+    store,
+    strip_at,
+    strips,
+    tile_at,
+    tiled,
+    value_at,
+)
 
 Floats = NDArray[np.float32]
 
 # Fused multiply-adds only: the order of every sum stays that of the source.
 _compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
 
+# A signal's working space has a stack of rows for each tile of atoms: their correlations with
+# the residual, their energies outside the span of the chosen atoms, and then the factor.
+_CORRELATIONS, _ENERGIES, _FACTOR = 0, TILE, 2 * TILE
+
+
+class Constants(NamedTuple):
+    """A problem as `pursue` takes it: flat, with its rows padded to whole tiles."""
+
+    gram: Floats
+    energies: Floats
+    tags: Floats
+    tag_mask: int
+    order_recursive: bool
+
+    @classmethod
+    def of(cls, problem: Problem) -> Constants:
+        energies = tiled(problem.energies[None], padding=1).ravel()
+        gram = tiled(problem.gram).ravel()
+        return cls(gram, energies, *search_tags(len(energies)), problem.order_recursive)
+
+
+def working_space(problem: Problem) -> Floats:
+    """For two signals."""
+    return tiled(np.zeros((2 * (2 + problem.max_atoms), problem.atom_count), np.float32)).ravel()
+
 
 @_compiled
 def pursue(
-    gram: Floats,
+    constants: Constants,
     correlations: Floats,
-    negligible_correlation: float,
-    negligible_pivot: float,
+    work: Floats,
     indices: NDArray[np.int32],
     coefficients: Floats,
 ) -> None:
-    """Fill a row of `indices` and `coefficients` for each row of `correlations`.
-
-    The rows of `gram` and `correlations` are padded with zeros to whole tiles. A tie between
-    atoms goes to the lower index.
-    """
-    width, max_atoms = gram.shape[1], indices.shape[1]
-    factor = np.empty((max_atoms, width), np.float32)
-    remaining = np.empty((1, width), np.float32)  # Each atom's correlation with the residual.
-    scales = np.empty(max_atoms, np.float32)  # One over the factor's diagonal.
+    """Fill a row of `indices` and `coefficients` for each padded row in flat `correlations`."""
+    gram, energies, tags, tag_mask, order_recursive = constants
+    count, max_atoms = indices.shape
+    width, stack = len(energies), _FACTOR + max_atoms * TILE
+    # Signals take turns at two slots.
+    candidates, floors = np.empty(2, np.int64), np.empty(2, np.float32)
+    scales = np.empty((2, max_atoms), np.float32)  # One over the factor's diagonal.
     indices[:] = -1
     coefficients[:] = 0
 
-    for signal in range(len(correlations)):
-        best_start, best_peak = 0, np.int32(-1)
+    def place(signal: int, atom: int) -> int:
+        return (signal & 1) * (len(work) >> 1) + atom // TILE * stack + atom % TILE
+
+    def keep(keys: Any, at: int, atom: int, correlation: Any, energy: Any) -> Any:
+        store(work, at + _CORRELATIONS, correlation)
+        store(work, at + _ENERGIES, energy)
+        score = correlation * correlation / energy if order_recursive else correlation
+        return best_keys(keys, score, strip_at(tags, atom), tag_mask)
+
+    def begin(signal: int) -> None:
+        keys, row = no_keys(), signal * width
+        for atom in range(0, width, STRIP):
+            correlation, energy = strip_at(correlations, row + atom), strip_at(energies, atom)
+            keys = keep(keys, place(signal, atom), atom, correlation, energy)
+        first = candidates[signal & 1] = best_column(keys, tag_mask)
+        floors[signal & 1] = NEGLIGIBLE_CORRELATION * abs(value_at(correlations, row + first))
+
+    def advance(signal: int, step: int) -> None:
+        """Does nothing once the pursuit has stopped, as its candidate then stays the same."""
+        chosen = candidates[signal & 1]
+        column = place(signal, chosen)
+        correlation = value_at(work, column + _CORRELATIONS)
+        margin = np.float32(NEGLIGIBLE_PIVOT) * value_at(energies, chosen)
+        pivot = value_at(work, column + _ENERGIES) - margin
+        if not (abs(correlation) > floors[signal & 1] and pivot > margin):
+            return
+        scale = scales[signal & 1, np.uint64(step)] = np.float32(1) / np.sqrt(pivot)
+        projection = coefficients[np.uint64(signal), np.uint64(step)] = correlation * scale
+        indices[np.uint64(signal), np.uint64(step)] = chosen
+        if step == max_atoms - 1:
+            return
+
+        keys, top = no_keys(), place(signal, 0)
         for start in range(0, width, TILE):
-            tile = load(correlations, signal, start)
-            store(remaining, 0, start, tile)
-            best_start = start if peak(tile) > best_peak else best_start
-            best_peak = max(best_peak, peak(tile))
+            tile = tile_at(gram, chosen * width + start)
+            for earlier in range(step):
+                row = _FACTOR + earlier * TILE
+                tile = tile - value_at(work, column + row) * tile_at(work, top + row)
+            lane = 0
+            for strip in strips(tile):
+                at, components = top + lane, scale * strip
+                store(work, at + _FACTOR + step * TILE, components)
+                left = strip_at(work, at + _CORRELATIONS) - projection * components
+                energy = strip_at(work, at + _ENERGIES) - components * components
+                keys = keep(keys, at, start + lane, left, energy)
+                lane += STRIP
+            top += stack
+        candidates[signal & 1] = best_column(keys, tag_mask)
 
-        floor = 0.0
-        found = 0
-        for step in range(max_atoms):
-            chosen = best_start + position(load(remaining, 0, best_start), best_peak)
-            correlation = remaining[0, chosen]
-            if step == 0:
-                floor = negligible_correlation * abs(correlation)
-            if not abs(correlation) > floor:
-                break
-            pivot = gram[chosen, chosen]
-            for row in range(step):
-                pivot -= factor[row, chosen] * factor[row, chosen]
-            if not pivot > negligible_pivot * gram[chosen, chosen]:
-                break
-            scale = np.float32(1) / np.sqrt(pivot)
-            projection = correlation * scale
+    def finish(signal: int) -> None:
+        """Back substitution turns projections on orthogonal directions into coefficients."""
+        for step in range(max_atoms - 1, -1, -1):
+            if indices[signal, step] >= 0:
+                column = place(signal, indices[signal, step]) + _FACTOR
+                coefficients[signal, step] *= scales[signal & 1, step]
+                coefficient = coefficients[signal, step]
+                for earlier in range(step):
+                    overlap = value_at(work, column + earlier * TILE)
+                    coefficients[np.uint64(signal), earlier] -= coefficient * overlap
 
-            best_start, best_peak = 0, np.int32(-1)
-            for start in range(0, width, TILE):
-                components = load(gram, chosen, start)
-                for row in range(step):
-                    explained = scaled(factor[row, chosen], load(factor, row, start))
-                    components = minus(components, explained)
-                components = scaled(scale, components)
-                store(factor, step, start, components)
-                tile = minus(load(remaining, 0, start), scaled(projection, components))
-                store(remaining, 0, start, tile)
-                best_start = start if peak(tile) > best_peak else best_start
-                best_peak = max(best_peak, peak(tile))
-            scales[step] = scale
-            indices[signal, step] = chosen
-            coefficients[signal, step] = projection
-            found += 1
-
-        # Back substitution turns projections on orthogonal directions into atom coefficients.
-        for step in range(found - 1, -1, -1):
-            chosen = indices[signal, step]
-            coefficient = coefficients[signal, step] * scales[step]
-            coefficients[signal, step] = coefficient
-            for row in range(step):
-                coefficients[signal, row] -= coefficient * factor[row, chosen]
+    # A step waits for the search that ends the one before it. So the first half of a signal's
+    # steps take turns with the second half of the last signal's: both factors still fit in cache.
+    half = (max_atoms + 1) // 2
+    for newer in range(count + 1):
+        if newer < count:
+            begin(newer)
+        for turn in range(half):
+            if newer < count:
+                advance(newer, turn)
+            if newer > 0 and half + turn < max_atoms:
+                advance(newer - 1, half + turn)
+        if newer > 0:
+            finish(newer - 1)
 
 
 @_compiled

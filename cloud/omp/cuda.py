@@ -73,7 +73,7 @@ class CudaSolver:
     def _open(self) -> None:
         problem = self._problem
         length, atoms, steps = problem.measurement_count, problem.atom_count, problem.max_atoms
-        self._shared_bytes = WORD_BYTES * (2 * BLOCK_THREADS // WARP + length + atoms + 3 * steps)
+        self._shared_bytes = WORD_BYTES * (length + 2 * (atoms + BLOCK_THREADS // WARP) + 3 * steps)
         if self._shared_bytes > MAX_SHARED_BYTES:
             raise EngineError(
                 f"a {length}x{atoms} dictionary needs {self._shared_bytes} bytes of CUDA shared "
@@ -91,7 +91,8 @@ class CudaSolver:
             self._kernel = module.get_function("pursue")
             # The last reference unloads the module, which is best done inside its context.
             self._resources.callback(delattr, self, "_kernel")
-            self._constants = [self._upload(problem.dictionary), self._upload(problem.gram)]
+            constants = (problem.dictionary, problem.gram, problem.energies)
+            self._constants = [self._upload(array) for array in constants]
             self._buffers = [self._allocate(size * self._launch_signals) for size in buffer_bytes]
         except OSError as error:
             raise EngineError(
@@ -126,6 +127,7 @@ class CudaSolver:
                 np.int32(problem.measurement_count),
                 np.int32(problem.atom_count),
                 np.int32(problem.max_atoms),
+                np.int32(problem.order_recursive),
                 np.float32(NEGLIGIBLE_CORRELATION),
                 np.float32(NEGLIGIBLE_PIVOT),
                 grid=(len(signals), 1),

@@ -67,7 +67,7 @@ def prior_model(matrix: NDArray[np.float64], noise_variance: float) -> BlockMode
 
     atom_budget = min(max(1, count // MEASUREMENTS_PER_ATOM), MAX_ATOMS)
     return BlockModel(
-        Problem(whitening.T @ sensed, atom_budget, RIDGE),
+        Problem(whitening.T @ sensed, atom_budget, RIDGE, order_recursive=True),
         # The linear term already holds the part of each atom that it can recover.
         None if determined else _single(atoms - sensed.T @ linear),
         _single(whitening),

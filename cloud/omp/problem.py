@@ -30,11 +30,17 @@ class Problem:
 
     `dictionary` is D, (measurements, atoms). Each step takes the atom whose correlation with the
     residual is largest, so an atom's length is its weight: with no ridge this is
-    textbook OMP.
+    textbook OMP. An `order_recursive` pursuit takes instead the atom that lowers the sum most,
+    counting the refit of those already chosen, as SPAMS does.
     """
 
     def __init__(
-        self, dictionary: NDArray[np.floating], max_atoms: int, ridge: float = 0.0
+        self,
+        dictionary: NDArray[np.floating],
+        max_atoms: int,
+        ridge: float = 0.0,
+        *,
+        order_recursive: bool = False,
     ) -> None:
         if dictionary.ndim != 2 or dictionary.size == 0 or not np.isfinite(dictionary).all():
             raise ValueError(
@@ -50,6 +56,11 @@ class Problem:
         self.dictionary = np.ascontiguousarray(dictionary, np.float32)
         precise = self.dictionary.astype(np.float64)
         self.gram = (precise.T @ precise + ridge * np.eye(self.atom_count)).astype(np.float32)
+        self.order_recursive = bool(order_recursive)
+        # Each atom's squared length, with a margin that keeps it positive through rounding once
+        # the chosen atoms explain all of it. A zero atom's is one, as scores are divided by it.
+        energies = self.gram.diagonal() * (1 + NEGLIGIBLE_PIVOT)
+        self.energies = np.where(energies > 0, energies, 1).astype(np.float32)
 
     def blank_codes(self, count: int) -> SparseCodes:
         """Uninitialised room for the answers to `count` signals."""

@@ -7,15 +7,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cloud.omp import Problem
 from tests.cloud.omp.problems import dense, solve, unit_dictionary
 
+BOTH_RULES = pytest.mark.parametrize("recursive", [False, True])
 
-def test_sparse_signals_come_back_exactly_and_with_no_extra_atoms(backend):
+
+@BOTH_RULES
+def test_sparse_signals_come_back_exactly_and_with_no_extra_atoms(backend, recursive):
     rng = np.random.default_rng(0)
     dictionary = unit_dictionary(rng, 85, 256)
     truth = np.zeros((4, 256))
     for row, count in zip(truth, (0, 1, 4, 7), strict=True):
         atoms = rng.choice(256, count, replace=False)
         row[atoms] = rng.uniform(1, 3, count) * rng.choice([-1, 1], count)
-    codes = solve(Problem(dictionary, 21), truth @ dictionary.T, backend)
+    codes = solve(Problem(dictionary, 21, order_recursive=recursive), truth @ dictionary.T, backend)
     assert_allclose(dense(codes, 256), truth, atol=1e-5)
     assert_array_equal((codes.indices >= 0).sum(axis=1), [0, 1, 4, 7])
 
@@ -27,12 +30,13 @@ def test_a_zero_dictionary_gives_no_atoms(backend, ridge):
     assert_array_equal(codes.coefficients, [[0, 0, 0]])
 
 
-def test_zero_and_dependent_atoms_stop_the_pursuit_at_the_rank(backend):
+@BOTH_RULES
+def test_zero_and_dependent_atoms_stop_the_pursuit_at_the_rank(backend, recursive):
     rng = np.random.default_rng(1)
     span = unit_dictionary(rng, 12, 3)
     dictionary = np.hstack([np.zeros((12, 2)), span, span, span @ rng.normal(size=(3, 4))])
     signals = rng.normal(size=(3, 12))
-    codes = solve(Problem(dictionary, 10), signals, backend)
+    codes = solve(Problem(dictionary, 10, order_recursive=recursive), signals, backend)
     assert (codes.indices[:, :3] >= 2).all() and (codes.indices[:, 3:] == -1).all()
     projection = signals @ span @ np.linalg.pinv(span)
     assert_allclose(dense(codes, 12) @ dictionary.T, projection, atol=1e-4)
@@ -60,10 +64,11 @@ def test_with_a_ridge_taking_every_atom_is_ridge_regression(backend):
     assert_allclose(dense(codes, 10)[0], expected, atol=1e-5)
 
 
-def test_ties_go_to_the_lower_index(backend):
+@BOTH_RULES
+def test_ties_go_to_the_lower_index(backend, recursive):
     signal = np.zeros((1, 200))
     signal[0, [3, 4, 70, 131, 199]] = [-1, 1, 1, -1, 1]
-    codes = solve(Problem(np.eye(200), 5), signal, backend)
+    codes = solve(Problem(np.eye(200), 5, order_recursive=recursive), signal, backend)
     assert_array_equal(codes.indices, [[3, 4, 70, 131, 199]])
 
 

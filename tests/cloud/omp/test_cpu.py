@@ -47,6 +47,25 @@ def test_each_step_is_greedy_and_the_fit_is_least_squares(seed):
     assert_allclose(coefficients, fit, atol=1e-4 * np.abs(fit).max())
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_each_order_recursive_step_lowers_the_objective_most(seed):
+    rng = np.random.default_rng(seed)
+    atoms, ridge = rng.integers(20, 100), rng.choice([0, 0.5])
+    dictionary = unit_dictionary(rng, 16, atoms) * rng.uniform(0.2, 5, atoms)
+    signals = rng.normal(size=(3, 16))
+    codes = solve(Problem(dictionary, rng.integers(1, 7), ridge, order_recursive=True), signals)
+
+    def explained(signal, support):
+        chosen = dictionary[:, support]
+        normal = chosen.T @ chosen + ridge * np.eye(len(support))
+        return signal @ chosen @ np.linalg.solve(normal, signal @ chosen)
+
+    for signal, indices in zip(signals, codes.indices, strict=True):
+        for step, atom in enumerate(indices):
+            others = set(range(atoms)) - set(indices[:step])
+            assert atom == max(others, key=lambda a: explained(signal, [*indices[:step], a]))
+
+
 def test_answers_do_not_depend_on_threads_or_other_callers():
     rng = np.random.default_rng(1)
     problem = Problem(unit_dictionary(rng, 25, 256), 6)

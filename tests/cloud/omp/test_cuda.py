@@ -42,7 +42,9 @@ def test_the_kernel_compiles(architecture, tmp_path):
 def test_the_kernel_gives_the_cpus_answers(gpu, reverse, count, measurements, atoms, steps, ridge):
     gpu.reverse = reverse
     rng = np.random.default_rng(0)
-    problem = Problem(unit_dictionary(rng, measurements, atoms), steps, ridge)
+    problem = Problem(
+        unit_dictionary(rng, measurements, atoms), steps, ridge, order_recursive=ridge > 0
+    )
     signals = rng.normal(size=(count, measurements))
     codes, expected = solve(problem, signals, Backend.tensorrt), solve(problem, signals)
     assert_array_equal(codes.indices, expected.indices)
