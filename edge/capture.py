@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import time
 from collections import Counter
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from threading import Event
 
-from edge.ccn_yolo.detector import Detector, open_model, wanted_classes
-from edge.ccn_yolo.model import model_path
+from edge.analysis import Analysed, Analysis
 from edge.congestion import Congestion
 from edge.encoder import Encoder
-from edge.options import NO_DETECTOR, EdgeOptions
+from edge.options import EdgeOptions
 from edge.rate import plan_rate
 from edge.sources import Source
 from edge.spool import Spool
@@ -46,17 +45,15 @@ class Capture:
     def __init__(self, source: Source, options: EdgeOptions, backend: Backend) -> None:
         self.tally = Tally()
         self.congestion = Congestion()
-        self.source, self._options, self._backend = source, options, backend
+        self.source, self._options = source, options
         self.paced = source.live or not options.fast
         self.started_s: float | None = None  # the first frame's monotonic time
         self._clock_offset_s = 0.0
         self._plan = plan_rate(options)
-        self._model = None
-        if options.detector != NO_DETECTOR:
-            self._model = open_model(model_path(options.detector), options.class_names)
-            wanted_classes(self._model.labels, options.wanted_classes)
-        labels = self._model.labels if self._model else ()
-        self.hello = self._plan.hello(options.camera, source.frame_interval_us, labels)
+        self._analysis = Analysis(options, self._plan, backend)
+        self.hello = self._plan.hello(
+            options.camera, source.frame_interval_us, self._analysis.labels
+        )
 
     def record(self, spool: Spool, stop: Event) -> None:
         """Runs until the source ends or `stop` is set. What was captured is kept on any error."""
@@ -65,15 +62,15 @@ class Capture:
             Encoder(self.hello, self._plan).warm_up()
         with (
             in_background(self._paced(stop), depth=2) as frames,
-            in_background(self._detected(frames), depth=2) as detected,
+            in_background(self._analysis(frames), depth=2) as analysed,
         ):
             try:
-                for frame, detections in detected:
+                for each in analysed:
                     if encoder is None:
                         spool.begin(self.hello)
                         encoder = Encoder(self.hello, self._plan)
-                    self._keep(self._encoded(encoder, frame, detections), spool, stop)
-                    self._count(encoder, frame, detections)
+                    self._keep(self._encoded(encoder, each), spool, stop)
+                    self._count(encoder, each.frame, each.detections)
                 cut_short = False
             finally:
                 self.source.interrupt()  # or leaving would wait for a silent camera
@@ -81,14 +78,14 @@ class Capture:
                     self._keep(encoder.chunks.flush(), spool, stop)
                     spool.end(self.hello, cut_short=cut_short)
 
-    def _encoded(self, encoder: Encoder, frame: Frame, detections: Detections) -> list[Chunk]:
+    def _encoded(self, encoder: Encoder, each: Analysed) -> list[Chunk]:
         # Only a camera's stream, or one under --bitrate in real time, may depend on the link.
         wanted, now_s = self._plan.bits_per_s if self.paced else None, time.monotonic()
         carried = self.congestion.allowed(wanted, now_s) if wanted else None
         key = bool(wanted or self.source.live) and self.congestion.wants_key(
             now_s, adapts=bool(wanted)
         )
-        return encoder.add(frame, detections, carried, key=key)
+        return encoder.add(each.frame, each.detections, carried, key=key, measured=each.measured)
 
     def _keep(self, chunks: list[Chunk], spool: Spool, stop: Event) -> None:
         for chunk in chunks:
@@ -111,6 +108,7 @@ class Capture:
         tally.pixels += form.samples
         tally.luma_pixels += form.width * form.height
         tally.objects.update(() if detections.held else detections.labels)
+        tally.detector_backend = self._analysis.detector_backend
         tally.frames = encoder.chunks.frames
         tally.measurements = encoder.chunks.measurements
 
@@ -134,21 +132,3 @@ class Capture:
             frame_interval_us=self.source.frame_interval_us,
         )
         return now_s
-
-    def _detected(self, frames: Iterable[Frame]) -> Generator[tuple[Frame, Detections], None, None]:
-        if self._model is None:
-            yield from ((frame, Detections()) for frame in frames)
-            return
-        confidence, classes = self._options.confidence, self._options.wanted_classes
-        with Detector(self._model, confidence, self._backend, classes) as detector:
-            held, held_format = Detections(), None
-            self.tally.detector_backend = detector.runner.backend.value
-            for index, frame in enumerate(frames):
-                # Boxes from a picture of another size would point at nothing.
-                if index % self._options.detect_every and frame.picture.format == held_format:
-                    yield frame, held
-                    continue
-                found = detector(frame.picture)
-                held, held_format = replace(found, held=True), frame.picture.format
-                self.tally.detector_backend = detector.runner.backend.value
-                yield frame, found

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edge.bitrate import BitrateControl
+from edge.front.device import Measured
 from edge.noise import with_noise
 from edge.rate import RatePlan
 from protocol.chunks import ChunkEncoder
@@ -25,6 +26,7 @@ class Encoder:
     def __init__(self, hello: Hello, plan: RatePlan) -> None:
         self.chunks = ChunkEncoder(hello, plan.operator)
         self._plan = plan
+        self._format: PictureFormat | None = None
         self._control = BitrateControl()
         self._recent: deque[tuple[int, NDArray[np.float32]]] = deque()
         self._interval_s = hello.frame_interval_us / 1e6
@@ -37,26 +39,34 @@ class Encoder:
         link_bits_per_s: float | None = None,
         *,
         key: bool = False,
+        measured: Measured | None = None,
     ) -> list[Chunk]:
         """Returns the chunks that this frame completes. A slow link lowers the plan's bitrate.
 
         `key` asks for a key frame now. A fixed schedule's groups are short, and stay as they are.
         """
         before = self.chunks.restart() if key and self._plan.schedule.adaptive else []
-        return before + self._add(frame, detections, link_bits_per_s)
+        is_key = self.chunks.frames_until_key == 0 or frame.picture.format != self._format
+        self._format = frame.picture.format
+        rows = None if measured is None else measured.key if is_key else measured.other
+        return before + self._add(frame, detections, link_bits_per_s, rows)
 
     def _add(
-        self, frame: Frame, detections: Detections, link_bits_per_s: float | None
+        self,
+        frame: Frame,
+        detections: Detections,
+        link_bits_per_s: float | None,
+        measured: NDArray[np.float32] | None,
     ) -> list[Chunk]:
         plan, chunks = self._plan, self.chunks
         if plan.noise_snr_db is not None:
             frame = with_noise(frame, plan.noise_snr_db)
         if not plan.schedule.adaptive:
-            return chunks.add(frame, detections, FIXED_AIM)
+            return chunks.add(frame, detections, FIXED_AIM, measured)
         focus, focus_share = self._focus(frame.time_us, detections), FOCUS_SHARE / plan.background
         if plan.bits_per_s is None:
             step = plan.step * plan.background
-            return chunks.add(frame, detections, Aim(step, focus_share, focus))
+            return chunks.add(frame, detections, Aim(step, focus_share, focus), measured)
 
         rate = min(plan.bits_per_s, link_bits_per_s or plan.bits_per_s)
         # What a slow link takes away comes out of the background first.
@@ -67,7 +77,7 @@ class Encoder:
         until_key, before = chunks.frames_until_key, chunks.wire_bytes
         bounds = self._control.bounds(rate, seconds, until_key / plan.schedule.group)
         completed = chunks.add(
-            frame, detections, Aim(self._control.step, focus_share, focus, bounds)
+            frame, detections, Aim(self._control.step, focus_share, focus, bounds), measured
         )
         bits = 8 * (chunks.wire_bytes - before)
         self._control.spent(bits, chunks.sampler.bits, chunks.sampler.step, key=until_key == 0)

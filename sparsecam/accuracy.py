@@ -131,5 +131,5 @@ def score_detector(model: DetectorModel, examples: Sequence[Example], backend: B
         return Accuracy(
             {label: 100 * voc_precision(label, examples, found) for label in labels},
             100 * coco_precision(examples, found),
-            detector.runner.backend.value,
+            detector.backend.value,
         )

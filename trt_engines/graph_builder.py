@@ -12,6 +12,10 @@ OPSET = 17  # the newest that JetPack 6's TensorRT reads without surprises
 _IR_VERSION = 8  # that of the opset
 
 
+def settings_of(node: NodeProto) -> dict[str, Any]:
+    return {setting.name: helper.get_attribute_value(setting) for setting in node.attribute}
+
+
 class GraphBuilder:
     def __init__(self, name: str) -> None:
         self.nodes: list[NodeProto] = []

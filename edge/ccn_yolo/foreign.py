@@ -13,15 +13,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.ccn_yolo.fitting import Fitted, fitted_size, resized
+from edge.ccn_yolo.fitting import Fitted, Placement, fitted_size, resized
 from edge.ccn_yolo.geometry import STRIDES, cells
-from edge.ccn_yolo.kinds import Candidates, at_least
+from edge.ccn_yolo.kinds import Candidates
 from edge.ccn_yolo.labels import COCO_LABELS, VOC_LABELS
 from protocol.colour import planes_to_rgb
 from protocol.errors import SparsecamError
 from protocol.pictures import Picture
 from trt_engines.backend import Backend
-from trt_engines.onnx_files import read_metadata
 from trt_engines.runner import Network
 from trt_engines.selection import open_runner
 
@@ -73,9 +72,11 @@ def _literal(path: Path, metadata: Mapping[str, str], key: str) -> list[object]:
 class ForeignModel:
     """`labels` take the place of the names in the file. YOLOX's files hold none."""
 
-    def __init__(self, path: Path, labels: tuple[str, ...] | None = None) -> None:
-        self.network = Network(path)
-        metadata = read_metadata(path)
+    def __init__(self, network: Network, labels: tuple[str, ...] | None = None) -> None:
+        self.network, path, metadata = network, network.path, network.signature.metadata
+        for name, dtype in network.signature.types.items():
+            if dtype != np.float32:
+                raise SparsecamError(f"input '{name}' of {path} is not float32: export it in FP32")
         names = tuple(map(str, _literal(path, metadata, "names")))
         with open_runner(self.network, Backend.onnxruntime) as runner:
             inputs = list(runner.signature.inputs.values())
@@ -125,7 +126,7 @@ class ForeignModel:
         tensor[0, :, top : top + height, left : left + width] = planes
         if not self._is_yolox:
             tensor /= 255
-        return Fitted(tensor, width, height, left, top)
+        return Fitted((room[0], room[1]), width, height, left, top, tensor=tensor)
 
     def scores(self, output: NDArray[np.float32]) -> NDArray[np.float32]:
         """(rows, classes), for any head but the final one."""
@@ -134,23 +135,23 @@ class ForeignModel:
         return output[:, 4:5] * output[:, 5 : 5 + len(self.labels)]
 
     def candidates(
-        self, output: NDArray[np.float32], fitted: Fitted, confidence: float
+        self, output: NDArray[np.float32], place: Placement, confidence: float
     ) -> Candidates:
         if self.head == Head.final:
             rows = output[output[:, 4] >= confidence]
             return Candidates(rows[:, :4], rows[:, 4], rows[:, 5].astype(np.int64))
         scores = self.scores(output)
-        row, label = at_least(scores, confidence)
+        # NumPy's own two-axis search is ten times slower.
+        row, label = np.divmod(np.flatnonzero(scores >= confidence), scores.shape[1])
         boxes = output[:4, row].T if self.head == Head.columns else output[row, :4]
         centres, sizes = boxes[:, :2], boxes[:, 2:]
         if self.head == Head.yolox:
-            height, width = fitted.tensor.shape[2:]
-            grid = cells(height, width, self.strides)[row]
+            grid = cells(*place.room, self.strides)[row]
             centres, sizes = (
                 grid[:, :2] + (centres - 0.5) * grid[:, 2:],
                 np.exp(sizes) * grid[:, 2:],
             )
-        corners = np.hstack([centres - sizes / 2, centres + sizes / 2])
+        corners = np.hstack([centres - sizes / 2, centres + sizes / 2]).astype(np.float32)
         return Candidates(corners, scores[row, label], label)
 
 

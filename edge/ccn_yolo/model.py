@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.ccn_yolo.fitting import Fitted, fitted_size, resized
+from edge.ccn_yolo.fitting import Fitted, Placement, fitted_size, halved_if_large
 from edge.ccn_yolo.geometry import LEVELS_PER_UNIT, MAX_LOG_DISTANCE, STRIDES, cells
-from edge.ccn_yolo.kinds import Candidates, at_least
+from edge.ccn_yolo.kernels import decode_cells, place_resized
+from edge.ccn_yolo.kinds import Candidates
 from edge.options import NO_DETECTOR
 from protocol.errors import SparsecamError
-from protocol.pictures import Picture
-from trt_engines.onnx_files import read_metadata, read_weights
+from protocol.pictures import Picture, PictureFormat
+from trt_engines.onnx_files import read_model, weights_of
 from trt_engines.runner import Network
 
 if TYPE_CHECKING:
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 SHIPPED_MODEL = Path(__file__).with_name("weights") / "ccn_yolo.onnx"
 METADATA_KEY = "ccn_yolo"
 KERNEL_LOG = "kernels.jsonl"  # beside a freshly trained model: its sensing kernels, step by step
+_LIMITED_GREY = 16 + 128 * 219 / 255
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ def model_path(option: str | None) -> Path:
     return SHIPPED_MODEL if option is None or option == NO_DETECTOR else Path(option)
 
 
-def read_notes(path: Path) -> ModelNotes | None:
+def notes_of(network: Network) -> ModelNotes | None:
     """None for a model that others trained."""
-    text = read_metadata(path).get(METADATA_KEY)
+    text = network.signature.metadata.get(METADATA_KEY)
     return None if text is None else ModelNotes(**json.loads(text))
 
 
 def require_notes(path: Path) -> ModelNotes:
-    notes = read_notes(path)
+    notes = notes_of(Network(path))
     if notes is None:
         raise SparsecamError(f"{path} is not a model from `sparsecam train detector`")
     return notes
@@ -56,53 +56,61 @@ def require_notes(path: Path) -> ModelNotes:
 
 def read_sensing_kernel(path: Path) -> NDArray[np.float32]:
     """Beside a model that has none, the shipped model's kernel senses."""
-    notes = read_notes(path)
+    model = read_model(path)
+    notes = notes_of(Network(path, graph=model))
     if notes is None or notes.sensing_kernel is None:
         return read_sensing_kernel(SHIPPED_MODEL)
-    return np.asarray(read_weights(path)["backbone.compressive.weight"][notes.sensing_kernel, 0])
+    return np.asarray(weights_of(model)["backbone.compressive.weight"][notes.sensing_kernel, 0])
 
 
-@cache
-def _input_values(full_range: bool, chroma: bool) -> NDArray[np.float32]:
-    """The network's input for each 8-bit value."""
-    values = np.arange(256.0)
-    if not full_range:
-        values = 128 + (values - 128) * 255 / 224 if chroma else (values - 16) * 255 / 219
-    return ((values.clip(0, 255) - 128) / LEVELS_PER_UNIT).astype(np.float32)
+def input_scale(full_range: bool, *, chroma: bool) -> tuple[float, float]:
+    """The gain and the offset that make the network's input of an 8-bit value."""
+    levels, middle = (255, 128) if full_range else (224, 128) if chroma else (219, _LIMITED_GREY)
+    gain = 255 / levels / LEVELS_PER_UNIT
+    return gain, -middle * gain
 
 
 def network_input(picture: Picture, width: int, height: int) -> NDArray[np.float32]:
     """The picture at that size, padded with grey to whole cells. Missing chroma stays grey too."""
-    padded = [side + -side % STRIDES[-1] for side in (height, width)]
-    tensor = np.zeros((1, 3, *padded), np.float32)
-    for index, plane in enumerate(picture.planes):
-        values = _input_values(picture.format.full_range, chroma=index > 0)
-        tensor[0, index, :height, :width] = cv2.LUT(resized(plane, width, height), values)
+    tensor = np.zeros((1, 3, *_room(width, height)), np.float32)
+    luma, *chroma = picture.planes  # chroma is too smooth to alias
+    for index, plane in enumerate([halved_if_large(luma, width, height), *chroma]):
+        scale = input_scale(picture.format.full_range, chroma=index > 0)
+        place_resized(plane, tensor[0, index], width, height, *scale)
     return tensor
 
 
+def _room(width: int, height: int) -> tuple[int, int]:
+    return height + -height % STRIDES[-1], width + -width % STRIDES[-1]
+
+
 class CcnModel:
-    def __init__(self, path: Path, notes: ModelNotes) -> None:
+    def __init__(self, file: Network, notes: ModelNotes) -> None:
+        # These import onnx, which an edge without a detector does not wait for.
+        from trt_engines.calibration import RANGES_KEY
+        from trt_engines.eight_bit import to_eight_bit
+
         self.labels = tuple(notes.labels)
-        self.network = Network(path, self._module)
+        on_cpu = to_eight_bit if RANGES_KEY in file.signature.metadata else None
+        self.network = Network(file.path, self.module, file.graph, on_cpu)
         self._long_side = notes.long_side
 
-    def _module(self) -> CcnYolo:
+    def module(self) -> CcnYolo:
         from edge.ccn_yolo.network import CcnYolo
 
         return CcnYolo(len(self.labels))
 
+    def placement(self, form: PictureFormat) -> Placement:
+        size = fitted_size(form, self._long_side, self._long_side)
+        return Placement(_room(*size), *size)
+
     def fit(self, picture: Picture) -> Fitted:
-        size = fitted_size(picture.format, self._long_side, self._long_side)
-        return Fitted(network_input(picture, *size), *size)
+        place = self.placement(picture.format)
+        size = place.width, place.height
+        return Fitted(place.room, *size, tensor=network_input(picture, *size))
 
     def candidates(
-        self, output: NDArray[np.float32], fitted: Fitted, confidence: float
+        self, output: NDArray[np.float32], place: Placement, confidence: float
     ) -> Candidates:
-        with np.errstate(divide="ignore"):
-            lowest_logit = float(np.log(confidence) - np.log1p(-confidence))
-        cell, label = at_least(output[:, 4:], lowest_logit)
-        grid = cells(*fitted.tensor.shape[2:])[cell]
-        reach = np.exp(np.minimum(output[cell, :4], MAX_LOG_DISTANCE)) * grid[:, 2:]
-        corners = np.hstack([grid[:, :2] - reach[:, :2], grid[:, :2] + reach[:, 2:]])
-        return Candidates(corners, 0.5 + 0.5 * np.tanh(output[cell, 4 + label] / 2), label)
+        grid = cells(*place.room)
+        return Candidates(*decode_cells(output, grid, float(confidence), MAX_LOG_DISTANCE))

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -8,7 +9,8 @@ from onnx import helper
 
 from edge.ccn_yolo.detector import Detector, open_model
 from edge.ccn_yolo.geometry import LEVELS_PER_UNIT
-from edge.ccn_yolo.model import SHIPPED_MODEL, network_input, read_notes
+from edge.ccn_yolo.model import SHIPPED_MODEL, network_input, require_notes
+from edge.ccn_yolo.suppression import MAX_OBJECTS, survivors
 from edge.options import EdgeOptions, Sensing
 from edge.rate import plan_rate
 from protocol.colour import from_rgb, to_rgb
@@ -17,6 +19,9 @@ from protocol.pictures import Picture, PictureFormat
 from protocol.sensing.maps import to_blocks
 from sparsecam import DEMO_CLIP
 from tests.clips import moving_picture, read_frames
+from trt_engines.eight_bit import to_eight_bit
+from trt_engines.onnx_files import read_weights
+from trt_engines.selection import open_runner
 
 
 @pytest.fixture(scope="module")
@@ -68,15 +73,15 @@ def test_a_flat_picture_of_any_shape_has_no_objects(detect, size, level):
 
 @pytest.mark.parametrize("mode", [{"rate": 0.33}, {"cr": 25}])
 def test_ccn_measurements_are_the_first_layers_own_values(mode):
-    model = onnx.load(SHIPPED_MODEL)
+    model = to_eight_bit(onnx.load(SHIPPED_MODEL))
     first = next(node for node in model.graph.node if node.op_type == "Conv")
     model.graph.output.append(helper.make_empty_tensor_value_info(first.output[0]))
     picture = moving_picture(PictureFormat(96, 64, full_range=True))
     session = onnxruntime.InferenceSession(model.SerializeToString())
     (layer,) = session.run(first.output, {"picture": network_input(picture, 96, 64)})
-    index = read_notes(SHIPPED_MODEL).sensing_kernel
-    biases = next(t for t in model.graph.initializer if t.name == "backbone.compressive.bias")
-    values = (layer[0, index] - onnx.numpy_helper.to_array(biases)[index]) * LEVELS_PER_UNIT
+    index = require_notes(SHIPPED_MODEL).sensing_kernel
+    bias = read_weights(SHIPPED_MODEL)["backbone.compressive.bias"][index]
+    values = (layer[0, index] - bias) * LEVELS_PER_UNIT
 
     plan = plan_rate(EdgeOptions(sensing=Sensing.ccn, **mode))
     block, count = plan.operator.block, plan.schedule.key_count
@@ -88,6 +93,43 @@ def test_ccn_measurements_are_the_first_layers_own_values(mode):
     rows, columns = (places[even] // 2).T
     expected = to_blocks(values, block // 2)[:, rows, columns]
     np.testing.assert_allclose(measured[:, even], expected, atol=2e-3)
+
+
+def test_int8_on_the_cpu_stays_near_the_exact_network(detect, street):
+    tensor = detect.model.fit(street).tensor
+    with open_runner(replace(detect.model.network, on_cpu=None)) as runner:
+        exact = runner(tensor)[0][0]
+    errors = (detect.runner(tensor)[0][0] - exact)[exact[:, 4:].max(1) > -3]
+    assert 0 < errors[:, :4].std() < 0.1 and errors[:, 4:].std() < 0.25
+
+
+@pytest.mark.parametrize("size", [(160, 90), (961, 541), (2561, 1439), (3840, 2160)])
+def test_planes_of_any_size_are_resized_in_place_and_padded_with_grey(size):
+    form, small = PictureFormat(*size, full_range=True), moving_picture(PictureFormat(208, 117))
+    wide = [cv2.resize(small.planes[0], (w, h)).repeat(2, 0) for h, w in form.plane_shapes]
+    tensor = network_input(Picture(form, tuple(plane[::2] for plane in wide)), 410, 231)[0]
+    for channel, plane in zip(tensor * LEVELS_PER_UNIT + 128, wide, strict=True):
+        method = cv2.INTER_AREA if plane.shape[1] > 410 else cv2.INTER_LINEAR
+        expected = cv2.resize(plane[::2], (410, 231), interpolation=method)
+        assert np.abs(channel[:231, :410] - expected).mean() < 1.2
+    assert not tensor[:, 231:].any() and not tensor[:, :, 410:].any()
+
+
+@pytest.mark.parametrize("count", [0, 40, 400])
+def test_suppression_keeps_what_opencvs_does(count):
+    rng = np.random.default_rng(count)
+    rectangles = rng.uniform(20, 90, (count, 4)).astype(np.float32)
+    scores, classes = rng.permutation(count) + 1.0, rng.integers(3, size=count)
+    boxes = np.hstack([rectangles[:, :2], rectangles[:, :2] + rectangles[:, 2:]])
+    kept = survivors(boxes, classes, np.argsort(-scores), np.array([True, False, True]))
+    theirs = cv2.dnn.NMSBoxesBatched(rectangles.tolist(), scores.tolist(), classes.tolist(), 0, 0.5)
+    assert kept.tolist() == [index for index in theirs if classes[index] != 1]
+
+
+def test_confidence_runs_from_nothing_to_the_most_objects_that_a_frame_holds(detect, street):
+    for confidence, count in ((1, 0), (0, MAX_OBJECTS)):
+        with Detector(detect.model, confidence) as detector:
+            assert len(detector(street)) == count
 
 
 def test_classes_filters_by_any_spelling_and_refuses_what_the_model_lacks(detect, street):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import onnx
 import torch
 
 from edge.ccn_yolo.detector import open_model
@@ -26,11 +27,15 @@ from training.detector.teacher import completed, read_teacher
 from training.export import export_onnx, load_weights
 from training.run import Budget
 from trt_engines.backend import Backend
+from trt_engines.calibration import calibrate
+from trt_engines.onnx_files import read_model
 
 log = logging.getLogger(__name__)
 
 LONG_SIDE = 416
 KERNEL_TRIAL_PICTURES = 100
+CALIBRATION_PICTURES = 200
+MAX_INT8_LOSS = 1.0  # points of mAP
 
 
 @dataclass(frozen=True)
@@ -110,4 +115,27 @@ def train_detector(
     export_onnx(model, {"picture": (1, 3, 320, LONG_SIDE)}, ["cells"], path, {METADATA_KEY: notes})
     if not any(example.objects for example in held_out):
         return path, None
-    return path, score_detector(open_model(path), held_out, Backend.auto)
+    return path, _calibrated_if_harmless(path, train, held_out)
+
+
+def calibrated(path: Path, train: Sequence[Example]) -> onnx.ModelProto:
+    """The file's model with the ranges from which the CPU derives INT8."""
+    model, fit_in = read_model(path), open_model(path).fit
+    spread = train[:: -(-len(train) // CALIBRATION_PICTURES)]
+    calibrate(model, (fit_in(example.read_picture()).tensor for example in spread))
+    return model
+
+
+def _calibrated_if_harmless(
+    path: Path, train: Sequence[Example], held_out: Sequence[Example]
+) -> Accuracy:
+    exact = score_detector(open_model(path), held_out, Backend.auto)
+    trial = path.with_suffix(".partial")
+    onnx.save(calibrated(path, train), trial)
+    quick = score_detector(open_model(trial), held_out, Backend.onnxruntime)
+    log.info("mAP is %.1f, and %.1f in INT8", exact.voc, quick.voc)
+    if exact.voc - quick.voc >= MAX_INT8_LOSS:
+        trial.unlink()
+        return exact
+    trial.replace(path)
+    return quick

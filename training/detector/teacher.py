@@ -19,6 +19,7 @@ from edge.ccn_yolo.labels import meaning
 from edge.ccn_yolo.network import NECK_WIDTH, by_cell
 from protocol.errors import SparsecamError
 from sparsecam.datasets import Dataset, Truth
+from trt_engines.runner import Network
 from trt_engines.selection import open_runner
 
 LABEL_CONFIDENCE = 0.4
@@ -27,7 +28,7 @@ BACKGROUND_WEIGHT = 0.02  # of a cell that surely holds an object
 
 
 def read_teacher(path: Path) -> ForeignModel:
-    model = ForeignModel(path)
+    model = ForeignModel(Network(path))
     if model.head in (Head.anchors, Head.final) or model.strides != STRIDES:
         raise SparsecamError(
             f"a teacher must score each cell once, at strides {STRIDES}, as YOLOX and YOLOv8 do; "

@@ -1,0 +1,1 @@
+"""On a GPU: resizing, colour conversion and sensing there, from one upload of a frame's bytes."""
