@@ -129,7 +129,8 @@ def test_a_stream_is_the_same_whoever_senses_and_other_sizes_stay_on_the_cpu(
     assert len(tensorrt.builds) == senses
     for one, other in zip(ours, theirs, strict=True):
         for plane, expected in zip(one.planes, other.planes, strict=True):
-            assert np.abs(plane.values - expected.values).sum() <= 0.05 * plane.values.size
+            steps_apart = np.abs(plane.values - expected.values) / expected.steps[:, None]
+            assert steps_apart.sum() <= 0.2 * steps_apart.size  # a few round the other way
 
 
 def test_one_upload_serves_detection_and_sensing_and_skipped_frames_only_sense(tensorrt, gpu):
