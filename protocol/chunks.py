@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from protocol.codec.entropy import UpdateModel
 from protocol.codec.layout import Layout
+from protocol.codec.payloads import PayloadReader, PayloadWriter
 from protocol.codec.sampler import Aim, Sampler
 from protocol.codec.state import new_state
-from protocol.codec.symbols import SymbolReader, SymbolWriter
 from protocol.codec.update import MeasuredPlane
 from protocol.detections import Detections
 from protocol.errors import ProtocolError
@@ -37,7 +37,7 @@ class ChunkEncoder:
         self._format: PictureFormat | None = None
         self._age = 0  # frames since the key frame, that one included
         self._chunks = self._flushed_bytes = 0
-        self._writer = SymbolWriter()
+        self._writer = PayloadWriter()
         self._times_us: list[int] = []
         self._objects: list[bytes | None] = []
         self._missed: list[int] = []
@@ -85,7 +85,7 @@ class ChunkEncoder:
         self._age += 1
         self.frames += 1
         self.next_frame += 1 + frame.missed
-        self.measurements += int(self._layout.band_edges(key)[update.bands].sum())
+        self.measurements += len(update.levels)
         if (
             self._age == hello.schedule.group
             or frame.time_us + hello.frame_interval_us - self._times_us[0] >= CHUNK_SPAN_US
@@ -107,11 +107,11 @@ class ChunkEncoder:
             self._format if self._age == len(times) else None,
             tuple(now - before for before, now in zip([0, *times], times, strict=False)),
             tuple(self._objects),
-            self._writer.to_bytes(),
+            self._writer.take_bytes(),
             tuple(self._missed) if any(self._missed) else (),
             self._after_outage,
         )
-        self._writer, self._times_us, self._objects = SymbolWriter(), [], []
+        self._times_us, self._objects = [], []
         self._missed, self._after_outage = [], False
         self._flushed_bytes += wire_bytes(pack(chunk))
         return [chunk]
@@ -167,7 +167,7 @@ class ChunkDecoder:
         if self._age + len(chunk.objects) > self._hello.schedule.group:
             raise ProtocolError("it runs past the place of the next key frame")
 
-        reader = SymbolReader(chunk.payload)
+        reader = PayloadReader(chunk.payload)
         for notes in read_notes(chunk, self._hello, self._detections):
             update = self._model.read(reader, key=self._age == 0)
             self._state.apply(update)

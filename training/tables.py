@@ -20,9 +20,9 @@ from edge.sources import open_source
 from protocol.codec import grids, levels, vectors
 from protocol.codec.entropy import UpdateModel
 from protocol.codec.layout import MAX_BANDS, Layout
+from protocol.codec.payloads import PayloadWriter
 from protocol.codec.range_coder import COUNTS_PER_SYMBOL, STALE_AT, SYMBOLS, Table, new_table
 from protocol.codec.sampler import FIXED_AIM, Aim, Sampler
-from protocol.codec.symbols import SymbolWriter
 from protocol.codec.tables import Tables
 from protocol.codec.update import MODES
 from protocol.pictures import Picture
@@ -65,7 +65,7 @@ def _count(
     for index, picture in enumerate(pictures[: plan.schedule.group]):
         step = plan.step * (1 + wander * (index % 3))
         aim = Aim(step, FOCUS_SHARE) if plan.schedule.adaptive else FIXED_AIM
-        model.write(SymbolWriter(), sampler.sample(picture, aim, key=index == 0))
+        model.write(PayloadWriter(), sampler.sample(picture, aim, key=index == 0))
     return {
         name: tables[name][..., : shape[-1]] // COUNTS_PER_SYMBOL
         for name, (shape, _) in _TABLES.items()

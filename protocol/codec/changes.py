@@ -15,6 +15,7 @@ from protocol.lanes import (
     prefetch,
     store,
     total,
+    viewed,
 )
 from protocol.pictures import Plane
 
@@ -29,7 +30,7 @@ _CACHE_LINE = 64
 
 
 @inlined
-def _copy_block(plane: Plane, top: int, left: int, target: Blocks, index: int) -> None:
+def copy_block(plane: Plane, top: int, left: int, target: Blocks, index: int) -> None:
     """Repeats the plane's last row and column where the block reaches past them."""
     (height, width), block = plane.shape, target.shape[1]
     if left + block > width:
@@ -46,10 +47,18 @@ def _copy_block(plane: Plane, top: int, left: int, target: Blocks, index: int) -
 
 
 @inlined
+def fetch_ahead(plane: Plane, top: int, left: int, block: int) -> None:
+    """A share of the next row of blocks. Their lines are too many for the hardware to follow."""
+    ahead = (top + block) * plane.shape[1] + left * block
+    for at in range(ahead, ahead + block * block, _CACHE_LINE):
+        prefetch(plane, at)
+
+
+@inlined
 def _differences(new: Blocks, old: Blocks, index: int) -> tuple[int, int]:
     """The squared differences of the pixels, and of their sums over squares of 4x4."""
     block = new.shape[1]
-    energy, smooth = filled(np.int32(0), 8), filled(np.int32(0), 2)
+    energy, smooth = filled(np.int32(0), 8), filled(np.int32(0), 8)
     for strip in range(0, block, 4):
         for x in range(0, block, _LANES):
             columns = filled(np.int16(0), _LANES)
@@ -58,7 +67,9 @@ def _differences(new: Blocks, old: Blocks, index: int) -> tuple[int, int]:
                 change = cast(load(new, at, _LANES), np.int16)
                 change -= cast(load(old, index * block * block + at, _LANES), np.int16)
                 columns, energy = columns + change, energy + pair_products(change, change)
-            squares = cast(pair_products(cast(pair_products(columns, 1), np.int16), 1), np.int16)
+            pairs = columns + viewed(viewed(columns, np.uint32) >> 16, np.int16)
+            fours = pairs + viewed(viewed(pairs, np.uint64) >> 32, np.int16)
+            squares = viewed(viewed(fours, np.uint64) & 0xFFFF, np.int16)
             smooth += pair_products(squares, squares)
     return total(energy), total(smooth)
 
@@ -66,26 +77,24 @@ def _differences(new: Blocks, old: Blocks, index: int) -> tuple[int, int]:
 @kernel
 def take_changed(
     plane: Plane,
+    first: int,
     sensed: Blocks,
     steps: NDArray[np.float32],
     changed: NDArray[np.bool_],
     drift: NDArray[np.float32],
 ) -> None:
-    """Copies the blocks of `plane` that changed into `sensed`.
+    """Copies the blocks of `plane` that changed into `sensed`, from its block `first` on.
 
     A block whose `changed` is already set is always copied. `drift` gets the squared difference
     that was let pass.
     """
-    block, index = sensed.shape[1], 0
+    block, index = sensed.shape[1], first
     new = np.empty((1, block, block), np.uint8)
     for top in range(0, plane.shape[0], block):
         for left in range(0, plane.shape[1], block):
-            # A block's rows are too many streams for the hardware to fetch ahead.
-            ahead = (top + block) * plane.shape[1] + left * block
-            for at in range(ahead, ahead + block * block, _CACHE_LINE):
-                prefetch(plane, at)
+            fetch_ahead(plane, top, left, block)
             if not changed[index]:
-                _copy_block(plane, top, left, new, 0)
+                copy_block(plane, top, left, new, 0)
                 energy, smooth = _differences(new, sensed, index)
                 drift[index] = energy
                 changed[index] = (
@@ -94,5 +103,5 @@ def take_changed(
                 )
             if changed[index]:
                 drift[index] = 0
-                _copy_block(plane, top, left, sensed, index)
+                copy_block(plane, top, left, sensed, index)
             index += 1

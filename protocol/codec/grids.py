@@ -1,76 +1,67 @@
-"""Entropy coding of one small number for each square of some grids."""
+"""Entropy coding of one small number for each square of some grids.
+
+A square's context is its own last value and the latest of its four neighbours. Black squares go
+first, so that the white ones know this frame's neighbours.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol.codec.range_coder import Table, Values
-from protocol.codec.symbols import SymbolCoder
+from protocol.codec.range_coder import SYMBOLS, Stream, Table, code_and_learn
 from protocol.lanes import kernel
 
 OWN_CLASSES, AROUND_CLASSES = 4, 6
 CONTEXTS = 2 * OWN_CLASSES * AROUND_CLASSES
 
-Grids = tuple[tuple[int, int], ...]
+Shapes = tuple[tuple[int, int], ...]
+
+
+class Grid(NamedTuple):
+    values: NDArray[np.uint8]  # as last coded
+    squares: NDArray[np.uint32]  # each row is a square, then its neighbours
+    blacks: int
+    classes: NDArray[np.uint8]  # by a square's own value and the sum of its neighbours'
+
+    @classmethod
+    def of(cls, shapes: Shapes, own_from: Sequence[int], around_from: Sequence[int]) -> Grid:
+        squares, blacks = _chessboard(shapes)
+        own = np.searchsorted(own_from, np.arange(SYMBOLS), "right")[:, None]
+        around = np.searchsorted(around_from, np.arange(4 * SYMBOLS), "right")
+        classes = (own + around * OWN_CLASSES).astype(np.uint8)
+        return cls(np.zeros(len(squares), np.uint8), squares, blacks, classes)
 
 
 @lru_cache(maxsize=16)
-def _chessboard(grids: Grids) -> list[NDArray[np.uint32]]:
-    """For each colour, a row for each of its squares: that square, then its four neighbours."""
+def _chessboard(shapes: Shapes) -> tuple[NDArray[np.uint32], int]:
     around, colours, first = [], [], 0
-    for grid in grids:
-        numbers = np.pad(first + np.arange(grid[0] * grid[1]).reshape(grid), 1, mode="reflect")
+    for shape in shapes:
+        numbers = np.pad(first + np.arange(shape[0] * shape[1]).reshape(shape), 1, mode="reflect")
         sides = (numbers[:-2, 1:-1], numbers[2:, 1:-1], numbers[1:-1, :-2], numbers[1:-1, 2:])
         around.append(np.stack([numbers[1:-1, 1:-1], *sides], -1).reshape(-1, 5))
-        colours.append(np.indices(grid).sum(0).ravel() % 2)
-        first += grid[0] * grid[1]
+        colours.append(np.indices(shape).sum(0).ravel() % 2)
+        first += shape[0] * shape[1]
     colour, squares = np.concatenate(colours), np.concatenate(around).astype(np.uint32)
-    return [squares[colour == c] for c in (0, 1)]
+    return squares[colour.argsort(kind="stable")], int((colour == 0).sum())
 
 
 @kernel
-def _gather(
-    squares: NDArray[np.uint32],
-    known: NDArray[np.uint8],
-    given: NDArray[np.uint8],
-    classes: NDArray[np.uint8],
-    contexts: Values,
-    symbols: Values,
-) -> None:
-    for index in range(len(squares)):
-        own, around = squares[index, 0], 0
-        for side in range(1, 5):
-            around += known[squares[index, side]]
-        contexts[index], symbols[index] = classes[known[own], around], given[own]
-
-
-@kernel
-def _keep(squares: NDArray[np.uint32], known: NDArray[np.uint8], symbols: Values) -> None:
-    for index in range(len(squares)):
-        known[squares[index, 0]] = symbols[index]
-
-
-class GridModel:
-    """A square's context is its own last value and the latest of its four neighbours.
-
-    Black squares go first, so that the white ones know this frame's neighbours.
-    """
-
-    def __init__(self, grids: Grids, own_from: Sequence[int], around_from: Sequence[int]) -> None:
-        self.values = np.zeros(sum(rows * columns for rows, columns in grids), np.uint8)
-        self._board = _chessboard(grids)
-        own = np.searchsorted(own_from, np.arange(32), "right")[:, None]
-        around = np.searchsorted(around_from, np.arange(4 * 32), "right")
-        self._classes = [(2 * (own + around * OWN_CLASSES) + c).astype(np.uint8) for c in (0, 1)]
-
-    def code(self, coder: SymbolCoder, table: Table, values: NDArray[np.uint8]) -> None:
-        """Leaves what was written or read in `self.values`."""
-        for squares, classes in zip(self._board, self._classes, strict=True):
-            contexts, symbols = np.empty((2, len(squares)), np.int16)
-            _gather(squares, self.values, values, classes, contexts, symbols)
-            coder.code(table, contexts, symbols)
-            _keep(squares, self.values, symbols)
+def code_grid(stream: Stream, table: Table, grid: Grid, given: NDArray[np.uint8]) -> None:
+    """Leaves what was written or read in the grid's values."""
+    known, classes = grid.values, grid.classes
+    for colour in range(2):
+        squares = grid.squares[grid.blacks :] if colour else grid.squares[: grid.blacks]
+        rows, symbols = np.empty(len(squares), np.int16), np.empty(len(squares), np.int16)
+        for index in range(len(squares)):
+            own, around = squares[index, 0], np.uint32(0)
+            for side in range(1, 5):
+                around += known[squares[index, side]]
+            rows[index], symbols[index] = 2 * classes[known[own], around] + colour, given[own]
+        code_and_learn(stream, table, rows, symbols, np.False_)
+        for index in range(len(squares)):
+            known[squares[index, 0]] = symbols[index]

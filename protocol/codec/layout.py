@@ -102,13 +102,13 @@ class Layout:
         block = self.operator.block
         return tuple((rows * block, columns * block) for rows, columns in self.grids)
 
-    @property
+    @cached_property
     def cells(self) -> tuple[int, int]:
         """Rows and columns of motion vectors."""
         height, width = self.padded_shapes[0]
         return height // CELL, width // CELL
 
-    @property
+    @cached_property
     def complete(self) -> bool:
         """Whether a block's measurements can determine its pixels, which lets blocks move."""
         return self.schedule.adaptive and self.operator.nested
@@ -119,7 +119,7 @@ class Layout:
         ends = np.cumsum([rows * columns for rows, columns in self.grids]).tolist()
         return tuple(map(slice, [0, *ends], ends))
 
-    @property
+    @cached_property
     def blocks(self) -> int:
         return int(self.spans[-1].stop)
 

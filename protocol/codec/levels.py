@@ -10,10 +10,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol.codec.layout import MAX_BANDS, Layout
+from protocol.codec.layout import MAX_BANDS
 from protocol.codec.range_coder import READING, Stream, Table, Values, code, learn
-from protocol.codec.symbols import SymbolCoder
-from protocol.codec.update import SPLIT, SPLITS, Update
+from protocol.codec.update import SPLIT, SPLITS
 from protocol.lanes import Lanes, cast, inlined, kernel, load, smaller, store, viewed
 from protocol.sensing.operators import Operator
 
@@ -29,13 +28,10 @@ _BATCH, _LANES = 64, 16
 
 
 @lru_cache(maxsize=16)
-def _neighbours(operator: Operator, count: int, splits: int) -> NDArray[np.uint16]:
-    """For each number of halvings and each measurement, the nearest earlier ones.
-
-    Those of the first measurement are row `count`, which holds zeros.
-    """
+def neighbours(operator: Operator, count: int, splits: int) -> NDArray[np.uint16]:
+    """For each number of halvings and each measurement, the nearest earlier ones."""
     positions, wanted = operator.positions(count).astype(np.int32), len(_NEIGHBOUR_WEIGHTS)
-    nearest = np.full((splits, count, wanted), count, np.uint16)
+    nearest = np.zeros((splits, count, wanted), np.uint16)
     for halvings in range(splits):
         frequency, square = np.divmod(positions, 2**halvings)
         _find_nearest(np.hstack([frequency, 3 * square]), nearest[halvings])
@@ -68,35 +64,71 @@ def _half_octaves(sizes: Lanes) -> Lanes:
     return (viewed(cast(sizes + 4, np.float32), np.int32) >> 22) - 2 * (127 + 2)
 
 
+@inlined
+def _group(bands: int, mode: int) -> int:
+    return mode // SPLIT * MAX_BANDS + MAX_BANDS - bands
+
+
+@inlined
+def _sort(
+    bands: NDArray[np.uint8],
+    modes: NDArray[np.uint8],
+    edges: NDArray[np.int64],
+    ends: NDArray[np.int64],
+    starts: NDArray[np.uint32],
+    groups: NDArray[np.uint8],
+) -> int:
+    """Lists the sending blocks by their halvings, and those with the most bands first.
+
+    Each gets the start of its levels, and its group. `ends` are zeros. Returns how many there are.
+    """
+    for block in range(len(bands)):
+        if bands[block]:
+            ends[_group(bands[block], modes[block]) + 1] += 1
+    for group in range(1, len(ends)):
+        ends[group] += ends[group - 1]
+    start = 0
+    for block in range(len(bands)):
+        if bands[block]:
+            group = _group(bands[block], modes[block])
+            starts[ends[group]], groups[ends[group]] = start, group
+            ends[group], start = ends[group] + 1, start + edges[bands[block]]
+    return int(ends[-1])
+
+
 @kernel
-def _code_batches(
+def code_levels(
     stream: Stream,
     table: Table,
     levels: Values,
-    starts: NDArray[np.int64],
-    bands: NDArray[np.uint8],
-    halvings: NDArray[np.uint8],
+    all_bands: NDArray[np.uint8],
+    modes: NDArray[np.uint8],
     edges: NDArray[np.int64],
     neighbours: NDArray[np.uint16],
 ) -> None:
-    """The blocks come by their halvings, and among those with the most bands first."""
-    sizes = np.empty((edges[-1] + 1, _BATCH), np.int16)
+    """Writes an update's `levels`, or reads them into it."""
+    starts, groups = np.empty(len(modes), np.uint32), np.empty(len(modes), np.uint8)
+    ends = np.zeros(SPLITS * MAX_BANDS + 1, np.int64)
+    sending = _sort(all_bands, modes, edges, ends, starts, groups)
+    sizes, bands = np.empty((edges[-1], _BATCH), np.int16), np.empty(_BATCH, np.int16)
     lately, busyness = np.zeros(_BATCH, np.int16), np.zeros(_BATCH, np.int16)
     rows, values = np.zeros(_BATCH, np.int16), np.zeros(_BATCH, np.int16)
-    sizes[edges[-1]], first, reading = 0, 0, stream[READING]
-    while first < len(bands):
-        active, halving = 1, halvings[first]
-        while active < min(_BATCH, len(bands) - first) and halvings[first + active] == halving:
-            active += 1
-        batch, next_first, lately[:] = starts[first:], first + active, 0
-        for band in range(bands[first]):
-            while bands[first + active - 1] <= band:
+    first, reading = 0, stream[READING]
+    while first < sending:
+        active, halving = 0, groups[first] // MAX_BANDS
+        while (
+            active < min(_BATCH, sending - first) and groups[first + active] // MAX_BANDS == halving
+        ):
+            bands[active], active = MAX_BANDS - groups[first + active] % MAX_BANDS, active + 1
+        batch, first, lately[:], sizes[0] = starts[first:], first + active, 0, 0
+        for band in range(bands[0]):
+            while bands[active - 1] <= band:
                 active -= 1
+            last = 64 // (edges[band + 1] - edges[band])
             for lane in range(active):
                 # A block that goes on for many bands is busy, and its last band is never empty.
-                to_come = bands[first + lane] - band - 1
-                last = 64 // (edges[band + 1] - edges[band]) if to_come == 0 else 0
-                busyness[lane] = min(to_come, 12) + last if band else to_come * to_come
+                to_come = bands[lane] - band - 1
+                busyness[lane] = (min(to_come, 12) or last) if band else to_come * to_come
             first_row = (_ZONE_OF_BAND[band] * _BLOCK_KINDS + (halving > 0)) * _CLASSES
             for k in range(edges[band], edges[band + 1]):
                 for at in range(0, active, _LANES):
@@ -116,24 +148,3 @@ def _code_batches(
                     store(sizes, k * _BATCH + at, size)
                     store(lately, at, mean + (size * 64 - mean >> 4))
             learn(table, first_row, first_row + _CLASSES)
-        first = next_first
-
-
-def code_levels(coder: SymbolCoder, tables: Table, layout: Layout, update: Update) -> None:
-    """Writes the update's levels, or reads them into it."""
-    edges, sending = layout.band_edges(update.key), np.flatnonzero(update.bands)
-    if len(sending) == 0:
-        return
-    bands, halvings = update.bands[sending], update.modes[sending] // np.uint8(SPLIT)
-    order = np.argsort(halvings * np.uint8(MAX_BANDS + 1) + (MAX_BANDS - bands), kind="stable")
-    counts = edges[bands]
-    _code_batches(
-        coder.stream(len(update.levels)),
-        tables[int(update.key) if layout.complete else 2],
-        update.levels,
-        (counts.cumsum() - counts)[order],
-        bands[order],
-        halvings[order],
-        edges,
-        _neighbours(layout.operator, int(edges[-1]), SPLITS if layout.complete else 1),
-    )

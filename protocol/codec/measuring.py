@@ -2,15 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from protocol.codec import transforms
-from protocol.codec.transforms import HALF, PLACES, QUADRANT, Numbers, forward
+from protocol.codec.changes import copy_block, fetch_ahead
+from protocol.codec.layout import Layout
+from protocol.codec.transforms import (
+    BLOCK,
+    PLACES,
+    PLACES_A_ROW,
+    Numbers,
+    measurement_at,
+    take_quadrants,
+    transform_down,
+)
 from protocol.codec.update import RESTARTED
-from protocol.lanes import cast, kernel, load, store
+from protocol.lanes import kernel
+from protocol.pictures import Plane
 from protocol.sensing.operators import Ccn, Operator
 
 BLOCKS_IN_CACHE = 24
@@ -24,10 +36,6 @@ def measure(
     if isinstance(operator, Ccn):
         _convolve_and_pool(pixels, blocks, operator.kernel, _corners(operator, count), measured)
         return measured
-    if operator.nested:
-        forms = transforms.of(operator)
-        _transform(pixels, blocks, forms.matrices, forms.places[0, :count], measured)
-        return measured
     block_map = operator.at(count)
     for start in range(0, len(blocks), BLOCKS_IN_CACHE):
         part = slice(start, start + BLOCKS_IN_CACHE)
@@ -35,24 +43,31 @@ def measure(
     return measured
 
 
+def measure_planes(layout: Layout, count: int, planes: Sequence[Plane]) -> NDArray[np.float32]:
+    """(blocks, count) measurements by a learned operator, straight from the planes."""
+    measured, forms = np.empty((layout.blocks, count), np.float32), transforms.of(layout.operator)
+    for plane, span in zip(planes, layout.spans, strict=True):
+        _transform(plane, forms.matrices, forms.places[0, :count], measured[span])
+    return measured
+
+
 @kernel
 def _transform(
-    pixels: NDArray[np.uint8],
-    blocks: NDArray[np.int64],
-    matrices: Numbers,
-    places: NDArray[np.uint16],
-    measured: NDArray[np.float32],
+    plane: Plane, matrices: Numbers, places: NDArray[np.uint16], measured: NDArray[np.float32]
 ) -> None:
-    centred, scratch = np.empty(PLACES, np.int16), np.empty(PLACES, np.int16)
-    transformed, rows = np.empty(PLACES, np.float32), 0
-    for place in places:
-        rows = max(rows, place % QUADRANT // HALF + 1)
-    for row in range(len(blocks)):
-        for at in range(0, PLACES, HALF):
-            store(centred, at, cast(load(pixels, blocks[row] * PLACES + at, HALF), np.int16) - 128)
-        forward(centred, matrices, 0, rows, scratch, transformed, 0)
-        for k in range(len(places)):
-            measured[row, k] = transformed[places[k]]
+    pixels = np.empty((1, BLOCK, BLOCK), np.uint8)
+    quadrants, midway = np.empty(PLACES, np.int16), np.empty(PLACES, np.int16)
+    rows, block = places.max() // PLACES_A_ROW + 1, 0
+    for top in range(0, plane.shape[0], BLOCK):
+        for left in range(0, plane.shape[1], BLOCK):
+            fetch_ahead(plane, top, left, BLOCK)
+            copy_block(plane, top, left, pixels, 0)
+            take_quadrants(pixels, 128, 0, quadrants)
+            for y in range(rows):
+                transform_down(quadrants, matrices, 0, y, midway)
+            for k in range(len(places)):
+                measured[block, k] = measurement_at(midway, matrices, places[k])
+            block += 1
 
 
 @lru_cache(maxsize=16)

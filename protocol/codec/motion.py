@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from protocol.codec.layout import LEARNED_BLOCK
 from protocol.codec.update import CELL, Vectors
 from protocol.lanes import cast, filled, inlined, kernel, load, store
 from protocol.pictures import Plane
@@ -59,15 +60,19 @@ def interpolate(
 
 @kernel
 def move_cells(
-    reference: Plane, vectors: Vectors, halvings: int, block: int, moved: NDArray[np.bool_]
+    reference: Plane, vectors: Vectors, halvings: int, moved: NDArray[np.bool_], first: int
 ) -> None:
-    """Moves the plane in place and marks the blocks that this touches. Chroma has one halving."""
+    """Moves the plane in place and marks the blocks that this touches, counting from `first`.
+
+    Chroma has one halving.
+    """
     size, eighths, width = CELL >> halvings, 2 >> halvings, reference.shape[1]
+    block = LEARNED_BLOCK
     scratch = np.empty((CELL + 3, CELL), np.uint8)
     cells = np.empty((vectors.size // 2 * size, CELL), np.uint8)
     starts, count = np.empty(vectors.size // 2, np.int64), 0
     for row in range(vectors.shape[0]):
-        first_block = row * size // block * ((width - 2 * MARGIN) // block)
+        first_block = first + row * size // block * ((width - 2 * MARGIN) // block)
         for column in range(vectors.shape[1]):
             dx, dy = vectors[row, column, 0], vectors[row, column, 1]
             if dx or dy:
@@ -85,7 +90,7 @@ def move_cells(
                 store(reference, to, load(cells, at, 16))
 
 
-@kernel
+@inlined
 def refresh_margin(reference: Plane) -> None:
     height, width = reference.shape
     for y in range(MARGIN, height - MARGIN):

@@ -5,122 +5,138 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol.codec.update import MAX_LEVEL, SPLIT
-from protocol.lanes import above, inlined, kernel, load, lowest_bit
+from protocol.codec.update import FOCUSED, MAX_LEVEL, SPLIT, UNITS_PER_LEVEL, Steps
+from protocol.lanes import Number, above, filled, inlined, kernel, load, lowest_bit, store
 
 ERROR_PER_BIT = 0.16  # in steps squared: the error that one bit must remove to be worth sending
 BLOCK_BITS = 6.0  # to say that a block sends, how much and in which mode
 BAND_BITS, ZERO_BITS = 0.3, 0.02
 ROUND_UP_FROM = 0.66
 
+Floats = NDArray[np.float32]
 _LOG2 = np.log2(np.arange(1024).clip(1), dtype=np.float32)
+
+# What is summed for each band of a block: its candidates, and of the levels that they become the
+# number, the logarithms and the error removed.
+_CANDIDATES, _SENT, _LOGARITHMS, _REMOVED = range(4)
+_BANDS = 32
+_TALLIES = 4 * _BANDS
 
 
 @inlined
-def _find_large(
-    changes: NDArray[np.float32], row: int, limit: float, places: NDArray[np.uint16]
+def _log2(number: Number) -> Number:
+    return _LOG2[np.uint16(number)]
+
+
+@inlined
+def _find_candidates(
+    changes: Floats, start: int, end: int, limit: float, columns: NDArray[np.uint16]
 ) -> int:
-    """Lists the places in a row whose size is past `limit`. Returns how many there are."""
-    count, found = changes.shape[1], 0
-    for first in range(0, count - 31, 32):
-        bits = above(abs(load(changes, row * count + first, 32)), limit)
+    """Lists the columns of a row whose size is past `limit`. Returns how many there are."""
+    found, whole = 0, (end - start) // 32 * 32
+    for first in range(0, whole, 32):
+        bits = above(abs(load(changes, start + first, 32)), limit)
         while bits:
-            places[found], found, bits = first + lowest_bit(bits), found + 1, bits & bits - 1
-    for place in range(count // 32 * 32, count):
-        places[found] = place
-        found += abs(changes[row, place]) > limit
+            columns[np.uint64(found)] = first + lowest_bit(bits)
+            found, bits = found + 1, bits & bits - 1
+    for column in range(whole, end - start):
+        columns[found] = column
+        found += abs(changes[start + column]) > limit
     return found
 
 
 @inlined
-def _sparsity_bits(size: int, sent: int) -> float:
-    """To say which `sent` of a band's `size` levels are not zero."""
-    return float(size * _LOG2[size] - sent * _LOG2[sent] - (size - sent) * _LOG2[size - sent])
+def _level(change: float, band: int, size: int, tallies: Floats) -> Number:
+    """Rounds a change, in steps, in a band of that `size`."""
+    # A level among many zeros costs more bits, so the dead zone is wider in a sparse band.
+    others = np.int32(tallies[_CANDIDATES, band])
+    bits = np.float32(2) + _log2(size - others + 1) - _log2(2 * others + 1)
+    length = min(np.float32(abs(change)), np.float32(MAX_LEVEL))
+    is_sent = np.float32(np.int32(length > np.float32(0.5) + np.float32(ERROR_PER_BIT / 2) * bits))
+    level = np.floor(length + np.float32(1 - ROUND_UP_FROM)) * is_sent
+    tallies[_SENT, band] += is_sent
+    tallies[_LOGARITHMS, band] += _log2(min(level, np.float32(len(_LOG2) - 1)))
+    tallies[_REMOVED, band] += level * (length + length - level)
+    return np.copysign(level, change)
+
+
+@inlined
+def _best_end(
+    tallies: Floats, occupied: int, edges: NDArray[np.int64], fewest: int, gain: float
+) -> tuple[int, float, float]:
+    """The number of bands that pays best, the error that they remove, and their bits.
+
+    `occupied` has a bit for each band with candidates. `gain` is what a restart alone removes.
+    """
+    best, best_gain, best_bits, bits, before = 0, 0.0, 0.0, BLOCK_BITS, 0
+    occupied |= 1 << fewest - 1
+    while occupied:
+        band, occupied = lowest_bit(occupied), occupied & occupied - 1
+        size, sent = edges[band + 1] - edges[band], np.int32(tallies[_SENT, band])
+        bits += BAND_BITS * (band + 1 - before) + ZERO_BITS * (edges[band + 1] - edges[before])
+        bits += size * _log2(size) - sent * _log2(sent) - (size - sent) * _log2(size - sent)
+        bits += sent + 2 * tallies[_LOGARITHMS, band]
+        gain, before = gain + tallies[_REMOVED, band], band + 1
+        if gain - best_gain > ERROR_PER_BIT * (bits - best_bits) and before >= fewest:
+            best, best_gain, best_bits = before, gain, bits
+    return best, best_gain, best_bits
 
 
 @kernel
 def quantise(
-    changes: NDArray[np.float32],
-    idle_errors: NDArray[np.float32],
-    energies: NDArray[np.float32],
+    changes: Floats,
+    starts: NDArray[np.int64],
     modes: NDArray[np.uint8],
-    steps: NDArray[np.float32],
+    idle_errors: Floats,
+    energies: Floats,
     measurements: NDArray[np.uint16],
+    steps: Steps,
     edges: NDArray[np.int64],
     nested: bool,
     levels: NDArray[np.int16],
     bands: NDArray[np.uint8],
-    errors: NDArray[np.float32],
+    errors: Floats,
 ) -> tuple[int, float]:
     """Fills `levels` as an update holds them, and each row's `bands` and the squared error left.
 
-    Returns the number of levels and about their bits. `measurements` says, for each number of
-    halvings, which one each column of `changes` is. A row that sends nothing keeps its idle error.
-    With a `nested` operator a row sends the best number of leading bands, with any other all of
-    them or none.
+    Returns the number of levels and about their bits. The first six come from the sensor. With a
+    `nested` operator a row sends the best number of leading bands, with any other all or none.
     """
-    count, most = changes.shape[1], len(edges) - 1
-    band_of, places = np.empty(count, np.uint8), np.empty(count, np.uint16)
+    count, most = edges[-1], len(edges) - 1
+    band_of, tallies = np.empty(count, np.uint8), np.empty((4, _BANDS), np.float32)
     for band in range(most):
         band_of[edges[band] : edges[band + 1]] = band
-    chosen = np.empty(count, np.int16)
-    candidates, sent = np.empty(most, np.uint16), np.empty(most, np.uint16)
-    dead_zones = np.empty(most, np.float32)
-    removed, bits = np.empty(most, np.float32), np.empty(most, np.float32)
-    start, all_bits = 0, 0.0
-    for row in range(len(changes)):
-        scale, halvings = np.float32(1) / steps[row], modes[row] // SPLIT
-        found = _find_large(changes, row, ROUND_UP_FROM * steps[row], places)
-        candidates[:], sent[:], removed[:], bits[:], reach = 0, 0, 0, 0, 1 if nested else most
+    which, values = np.empty(count, np.uint16), np.empty(count, np.float32)
+    used, all_bits = 0, 0.0
+    for row in range(len(modes)):
+        step, halvings = steps[modes[row] & FOCUSED] / UNITS_PER_LEVEL, modes[row] // SPLIT
+        start, scale, occupied = starts[row], np.float32(1 / step), 0
+        found = _find_candidates(changes, start, starts[row + 1], ROUND_UP_FROM * step, which)
+        store(tallies, 0, filled(np.float32(0), _TALLIES))
         for index in range(found):
-            band = band_of[measurements[halvings, places[index]]]
-            candidates[band], reach = candidates[band] + 1, max(reach, band + 1)
-        for band in range(reach):
-            # A level among many zeros costs more bits, so the dead zone is wider in a sparse band.
-            zeros = edges[band + 1] - edges[band] - candidates[band]
-            level_bits = 2 + _LOG2[zeros + 1] - _LOG2[2 * candidates[band] + 1]
-            dead_zones[band] = 0.5 + ERROR_PER_BIT * level_bits / 2
+            values[index] = changes[np.uint64(start + which[index])] * scale
+            which[index] = measurements[halvings, which[index]]
+            tallies[_CANDIDATES, band_of[which[index]]] += np.float32(1)
+            occupied |= 1 << band_of[which[index]]
         for index in range(found):
-            band = band_of[measurements[halvings, places[index]]]
-            change = changes[row, places[index]] * scale
-            level = min(int(abs(change) + np.float32(1 - ROUND_UP_FROM)), MAX_LEVEL)
-            level *= abs(change) > dead_zones[band]
-            chosen[index] = level if change > 0 else -level
-            removed[band] += np.float32(level) * (abs(change) + abs(change) - np.float32(level))
-            bits[band] += _LOG2[min(level, len(_LOG2) - 1)]
-            sent[band] += level > 0
+            band = band_of[which[index]]
+            values[index] = _level(values[index], band, edges[band + 1] - edges[band], tallies)
 
-        gain, cost = (idle_errors[row] - energies[row]) * scale**2 + 0.0, BLOCK_BITS
-        best, best_gain, best_cost, bands[row] = 0.0, 0.0, 0.0, 0
-        for band in range(reach):
-            size = edges[band + 1] - edges[band]
-            gain += removed[band]
-            cost += BAND_BITS + ZERO_BITS * size + sent[band] + 2 * bits[band]
-            cost += _sparsity_bits(size, sent[band])
-            if gain - ERROR_PER_BIT * cost > best and (nested or band == most - 1):
-                best, best_gain, best_cost, bands[row] = (
-                    gain - ERROR_PER_BIT * cost,
-                    gain,
-                    cost,
-                    band + 1,
-                )
-        errors[row] = max(idle_errors[row] - best_gain * steps[row] ** 2, 0)
-        length = edges[bands[row]]
-        levels[start : start + length] = 0
-        for index in range(found if length else 0):
-            # What lies past the last band lands where the next row will clear it.
-            levels[start + measurements[halvings, places[index]]] = chosen[index]
-        start, all_bits = start + length, all_bits + best_cost
-    return start, all_bits
+        by_restart = (idle_errors[row] - energies[row]) / step**2
+        sent, gain, bits = _best_end(tallies, occupied, edges, 1 if nested else most, by_restart)
+        bands[row], errors[row] = sent, max(idle_errors[row] - gain * step**2, 0)
+        if sent:
+            levels[used : used + edges[sent]] = 0
+            for index in range(found):  # what lies past the last band, the next row clears
+                levels[np.uint64(used + which[index])] = values[index]
+            used, all_bits = used + edges[sent], all_bits + bits
+    return used, all_bits
 
 
 @kernel
-def round_all(
-    changes: NDArray[np.float32], steps: NDArray[np.float32], levels: NDArray[np.int16]
-) -> None:
+def round_all(changes: Floats, step: float, levels: NDArray[np.int16]) -> None:
     """For fixed schedules, in which every block sends everything."""
-    for row in range(len(changes)):
-        scale = np.float32(1) / steps[row]
-        for k in range(changes.shape[1]):
-            level = np.int32(np.rint(changes[row, k] * scale))
-            levels[row, k] = min(max(level, np.int32(-MAX_LEVEL)), np.int32(MAX_LEVEL))
+    scale = np.float32(1 / step)
+    for index in range(len(levels)):
+        level = np.int32(np.rint(changes[index] * scale))
+        levels[index] = min(max(level, np.int32(-MAX_LEVEL)), np.int32(MAX_LEVEL))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol.codec.update import MAX_LEVEL
-from protocol.lanes import above, inlined, kernel, load, lowest_bit, subroutine, total
+from protocol.lanes import Number, above, inlined, kernel, load, lowest_bit, subroutine, total
 
 Values = NDArray[np.int16]
 
@@ -70,28 +70,34 @@ def finish(stream: Stream, words: NDArray[np.uint32]) -> None:
 
 
 @inlined
+def _take(table: Table, row: Number, symbol: Number) -> tuple[Number, Number]:
+    """Counts a symbol, and gives the edges of its share."""
+    at = np.uint16(row) * ROW + symbol
+    table.flat[at] += COUNTS_PER_SYMBOL
+    return table.flat[at + EDGES], table.flat[at + EDGES + 1]
+
+
+@inlined
 def _write(
     stream: Stream, table: Table, rows: Values, values: Values, count: int, signed: bool
 ) -> None:
     low, width, position = stream[LOW], stream[WIDTH], stream[POSITION]
     for index in range(count):
         parts = _PARTS[np.uint16(values[index])] if signed else values[index]
-        row, symbol = np.uint16(rows[index]), parts & SYMBOLS - 1
-        table[row, symbol] += COUNTS_PER_SYMBOL
-        start, stop = table[row, EDGES + symbol], table[row, EDGES + symbol + 1]
+        start, stop = _take(table, rows[index], parts & SYMBOLS - 1)
         unit = width >> _SHARE_BITS
         width = unit * (stop - start) >> (parts >> 5 & 15)
         low += unit * start + width * (parts >> 9)
         if width < 1 << _MIN_WIDTH_BITS:
-            stream[position] = low >> _MIN_WIDTH_BITS
+            stream[np.uint64(position)] = low >> _MIN_WIDTH_BITS
             low, width = (low & (1 << _MIN_WIDTH_BITS) - 1) << 32, width << 32
             position += 1
     stream[LOW], stream[WIDTH], stream[POSITION] = low, width, position
 
 
 @inlined
-def _quotient(offset: int, unit: int) -> int:
-    return np.int64(np.uint64(offset) // np.uint64(unit))  # type: ignore[return-value]
+def _quotient(offset: Number, unit: Number) -> Number:
+    return np.int64(np.uint64(offset) // np.uint64(unit))
 
 
 @inlined
@@ -108,8 +114,7 @@ def _read(
         if offset >= unit * table[row, EDGES + 1]:
             edges = load(table, row * ROW + EDGES + 1, SYMBOLS)
             value = symbol = lowest_bit(above(edges, _quotient(offset, unit)))
-        table[row, symbol] += COUNTS_PER_SYMBOL
-        start, stop = table[row, EDGES + symbol], table[row, EDGES + symbol + 1]
+        start, stop = _take(table, row, symbol)
         offset, width = offset - unit * start, unit * (stop - start)
         if signed and symbol:
             width >>= _FURTHER_BITS[symbol]
@@ -161,9 +166,9 @@ def learn(table: Table, first_row: int, end_row: int) -> None:
 
 @kernel
 def code_and_learn(
-    stream: Stream, table: Table, rows: Values, values: Values, signed: bool
+    stream: Stream, table: Table, rows: Values, values: Values, signed: bool | np.bool_
 ) -> None:
-    code(stream, table, rows, values, len(values), signed)
+    code(stream, table, rows, values, len(values), bool(signed))
     learn(table, 0, len(table))
 
 

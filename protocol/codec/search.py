@@ -8,7 +8,18 @@ from numpy.typing import NDArray
 from protocol.codec.motion import MARGIN, MAX_VECTOR, clamped, expected_vector, interpolate
 from protocol.codec.transforms import BLOCK
 from protocol.codec.update import CELL, QUARTERS, Vectors
-from protocol.lanes import cast, inlined, kernel, load, load_rows, store, total
+from protocol.lanes import (
+    Number,
+    cast,
+    inlined,
+    kernel,
+    larger,
+    load,
+    load_rows,
+    smaller,
+    store,
+    total,
+)
 from protocol.pictures import Plane
 
 # These are sums of absolute differences over a cell, in steps.
@@ -24,14 +35,14 @@ _REACH = MAX_VECTOR // QUARTERS - 1
 
 
 @inlined
-def _difference(cell: Plane, other: Plane, at: int) -> int:
-    ours = cast(load(cell, 0, _CELL_PIXELS), np.int32)
-    theirs = cast(load_rows(other, at, other.shape[1], CELL, CELL), np.int32)
-    return total(abs(ours - theirs))  # type: ignore[no-any-return]
+def _difference(cell: Plane, other: Plane, at: int) -> Number:
+    ours, theirs = load(cell, 0, _CELL_PIXELS), load_rows(other, at, other.shape[1], CELL, CELL)
+    # In bytes: widening first would get hoisted out of the search, and be five times slower.
+    return total(cast(larger(ours, theirs) - smaller(ours, theirs), np.int32))
 
 
 @inlined
-def _at_whole(cell: Plane, reference: Plane, top: int, left: int) -> int:
+def _at_whole(cell: Plane, reference: Plane, top: int, left: int) -> Number:
     """How much a cell differs from the reference at a position in whole pixels."""
     height, width = reference.shape
     return _difference(cell, reference, clamped(top, height) * width + clamped(left, width))

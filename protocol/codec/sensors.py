@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sized
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from protocol.codec.changes import take_changed
 from protocol.codec.layout import Layout
-from protocol.codec.measuring import measure, subtract_known
+from protocol.codec.measuring import measure, measure_planes, subtract_known
 from protocol.codec.residuals import measure_residuals
 from protocol.codec.search import find_vectors
 from protocol.codec.state import MeasurementState, PictureState, State
@@ -19,21 +19,24 @@ from protocol.codec.update import UNITS_PER_LEVEL, Vectors
 from protocol.errors import SparsecamError
 from protocol.pictures import Picture, Plane
 
+Floats = NDArray[np.float32]
+Flags = NDArray[np.bool_]
 
-@dataclass(frozen=True, eq=False)
-class Sensed:
+
+class Sensed(NamedTuple):
     """The blocks that may send, a row each: how their measurements differ from the state's."""
 
     blocks: NDArray[np.int64]
-    changes: NDArray[np.float32]
+    changes: Floats  # one row after another; a row ends early where the rest was not worth taking
+    starts: NDArray[np.int64]  # of each row, and of what would be the next
     modes: NDArray[np.uint8]
-    idle_errors: NDArray[np.float32]  # the squared error of sending nothing
-    energies: NDArray[np.float32]  # the changes' squares, which differs from that after a restart
+    idle_errors: Floats  # the squared error of sending nothing
+    energies: Floats  # the changes' squares, which differs from that after a restart
     vectors: Vectors | None = None
     vector_bits: float = 0
 
 
-def _per_block(blocks: Sized) -> tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.float32]]:
+def _per_block(blocks: Sized) -> tuple[NDArray[np.uint8], Floats, Floats]:
     """Room for modes, idle errors and energies."""
     count = len(blocks)
     return np.empty(count, np.uint8), np.empty(count, np.float32), np.empty(count, np.float32)
@@ -53,7 +56,7 @@ class Sensor(ABC):
     measurements: NDArray[np.uint16]  # in each column of `Sensed.changes`, by number of halvings
 
     def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+        self._layout, self._shapes = layout, tuple(layout.format.plane_shapes)
         block = layout.operator.block
         self._pixels = np.zeros((layout.blocks, block, block), np.uint8)  # as last sensed
         self.drift = np.zeros(layout.blocks, np.float32)
@@ -62,30 +65,27 @@ class Sensor(ABC):
         self,
         picture: Picture,
         key: bool,
-        steps: NDArray[np.float32],
-        wanted: NDArray[np.bool_],
-        measured: NDArray[np.float32] | None = None,
+        steps: Floats,
+        wanted: Flags,
+        measured: Floats | None = None,
     ) -> Sensed:
         """Lets the state predict the frame; measures the blocks that changed or are `wanted`.
 
         Unless the layout is complete, a GPU may give what it `measured`: a row for every block.
         """
-        changed, shapes = wanted.copy(), self._layout.format.plane_shapes
-        for plane, shape, span in zip(picture.planes, shapes, self._layout.spans, strict=True):
-            if plane.shape != shape:  # the kernels would read past it
-                raise SparsecamError(f"a plane of {plane.shape} does not fit its format's {shape}")
-            take_changed(
-                _contiguous(plane), self._pixels[span], steps[span], changed[span], self.drift[span]
-            )
-        return self._measure(changed, key, steps, measured)
+        if tuple(plane.shape for plane in picture.planes) != self._shapes:
+            raise SparsecamError("a picture's planes do not have the sizes that its format gives")
+        return self._sense(list(map(_contiguous, picture.planes)), key, steps, wanted, measured)
+
+    def _take_changed(self, planes: list[Plane], steps: Floats, wanted: Flags) -> Flags:
+        changed = wanted.copy()
+        for plane, span in zip(planes, self._layout.spans, strict=True):
+            take_changed(plane, span.start, self._pixels, steps, changed, self.drift)
+        return changed
 
     @abstractmethod
-    def _measure(
-        self,
-        changed: NDArray[np.bool_],
-        key: bool,
-        steps: NDArray[np.float32],
-        measured: NDArray[np.float32] | None,
+    def _sense(
+        self, planes: list[Plane], key: bool, steps: Floats, wanted: Flags, measured: Floats | None
     ) -> Sensed: ...
 
 
@@ -97,22 +97,24 @@ class _MeasurementSensor(Sensor):
         self.state = MeasurementState(layout)
         self.measurements = np.arange(layout.schedule.key_count, dtype=np.uint16)[None]
 
-    def _measure(
-        self,
-        changed: NDArray[np.bool_],
-        key: bool,
-        steps: NDArray[np.float32],
-        measured: NDArray[np.float32] | None,
+    def _sense(
+        self, planes: list[Plane], key: bool, steps: Floats, wanted: Flags, measured: Floats | None
     ) -> Sensed:
         self.state.predict(key, None)
-        blocks, count = np.flatnonzero(changed), self._layout.schedule.count(key)
-        if measured is None:
-            changes = measure(self._layout.operator, count, self._pixels, blocks)
-        else:
+        layout, count = self._layout, self._layout.schedule.count(key)
+        # Under a fixed schedule every block is wanted, so only `measure` needs their pixels.
+        if layout.schedule.adaptive or (measured is None and not layout.operator.nested):
+            wanted = self._take_changed(planes, steps, wanted)
+        blocks = wanted.nonzero()[0]
+        if measured is not None:
             changes = np.ascontiguousarray(measured[blocks, :count])
+        elif layout.operator.nested:
+            changes = measure_planes(layout, count, planes)
+        else:
+            changes = measure(layout.operator, count, self._pixels, blocks)
         outputs, unit = _per_block(blocks), np.float32(1 / UNITS_PER_LEVEL)
         subtract_known(changes, self.state.units, unit, blocks, *outputs)
-        return Sensed(blocks, changes, *outputs)
+        return Sensed(blocks, changes.ravel(), np.arange(0, changes.size + 1, count), *outputs)
 
 
 class _PictureSensor(Sensor):
@@ -122,39 +124,29 @@ class _PictureSensor(Sensor):
         super().__init__(layout)
         self.state = PictureState(layout)
         self.measurements = self.state.transforms.measurements
-        self._changes = np.empty((layout.blocks, layout.operator.block**2), np.float32)
+        self._changes = np.empty(self._pixels.size, np.float32)
         self._vectors = np.zeros((*layout.cells, 2), np.int16)
 
-    def _measure(
-        self,
-        changed: NDArray[np.bool_],
-        key: bool,
-        steps: NDArray[np.float32],
-        measured: NDArray[np.float32] | None,
+    def _sense(
+        self, planes: list[Plane], key: bool, steps: Floats, wanted: Flags, measured: Floats | None
     ) -> Sensed:
         state, vectors, bits = self.state, None, 0.0
+        changed = self._take_changed(planes, steps, wanted)
         if not key:
-            luma, vectors = state.references[0], np.zeros_like(self._vectors)
+            luma, vectors = state.references[0], np.zeros(self._vectors.shape, np.int16)
             bits = find_vectors(self._pixels, luma, changed, self._vectors, steps, vectors)
             self._vectors = vectors
         state.predict(key, vectors)
 
-        blocks = np.flatnonzero(changed | state.moved)
-        sensed = Sensed(blocks, self._changes[: len(blocks)], *_per_block(blocks), vectors, bits)
+        blocks = (changed | state.moved).nonzero()[0]
+        starts, row = np.zeros(len(blocks) + 1, np.int64), 0
+        outputs = self._changes, starts, *_per_block(blocks)
+        plan = steps, wanted, state.transforms.matrices
         for reference, span in zip(state.references, self._layout.spans, strict=True):
-            rows = slice(*blocks.searchsorted([span.start, span.stop]))
-            measure_residuals(
-                self._pixels[span],
-                reference,
-                blocks[rows] - span.start,
-                steps[span],
-                state.transforms.matrices,
-                sensed.changes[rows],
-                sensed.modes[rows],
-                sensed.idle_errors[rows],
-                sensed.energies[rows],
+            row = measure_residuals(
+                self._pixels, reference, span.start, span.stop, blocks, row, *(*plan, *outputs)
             )
-        return sensed
+        return Sensed(blocks, *outputs, vectors, bits)
 
 
 def new_sensor(layout: Layout) -> Sensor:

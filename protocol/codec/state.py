@@ -61,9 +61,8 @@ class MeasurementState(State):
             self.units[:] = 0
 
     def correct(self, update: Update) -> None:
-        counts = self.layout.band_edges(update.key)[update.bands]
-        steps = update.steps.in_units(update.modes)
-        correct_measurements(self.units, update.levels, counts, steps, update.modes)
+        plan = update.bands, update.modes, self.layout.band_edges(update.key), update.steps
+        correct_measurements(self.units, update.levels, *plan)
 
     def planes(self, update: Update) -> tuple[MeasuredPlane, ...]:
         return self._described(update, self.values(update.key))
@@ -82,28 +81,21 @@ class PictureState(State):
 
     def predict(self, key: bool, vectors: Vectors | None) -> None:
         self.moved[:] = False
-        block = self.layout.operator.block
         for index, reference in enumerate(self.references):
             if key:
                 reference[:] = 128
             elif vectors is not None:
-                moved = self.moved[self.layout.spans[index]]
-                motion.move_cells(reference, vectors, min(index, 1), block, moved)
+                first = self.layout.spans[index].start
+                motion.move_cells(reference, vectors, min(index, 1), self.moved, first)
 
     def correct(self, update: Update) -> None:
-        counts = self.layout.band_edges(update.key)[update.bands]
-        steps, start = update.steps.in_units(update.modes), 0
+        plan = update.bands, update.modes, self.layout.band_edges(update.key), update.steps
+        forms, levels = self.transforms, update.levels
         for reference, span in zip(self.references, self.layout.spans, strict=True):
-            start += correct_picture(
-                reference,
-                update.levels[start:],
-                counts[span],
-                steps[span],
-                update.modes[span],
-                self.transforms.matrices,
-                self.transforms.places,
+            used = correct_picture(
+                reference, span.start, span.stop, levels, *plan, forms.matrices, forms.places
             )
-            motion.refresh_margin(reference)
+            levels = levels[used:]
 
     def planes(self, update: Update) -> tuple[MeasuredPlane, ...]:
         inside = slice(motion.MARGIN, -motion.MARGIN)

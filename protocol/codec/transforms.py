@@ -6,7 +6,8 @@ the operator's own order still runs from coarse to fine.
 
 Each form works on the block's quadrants, with one 16x16 matrix for each half of a row or column.
 The operator's own halves are the sum and the difference of a line and its mirror image, since each
-of its rows is even or odd. A measurement's *place* is its quadrant, row and column.
+of its rows is even or odd. A measurement's *place* is its row, quadrant and column, so the coarse
+rows of all quadrants come first.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ from protocol.codec.layout import LEARNED_BLOCK
 from protocol.codec.update import SPLITS
 from protocol.lanes import (
     Lanes,
+    Number,
     backwards,
     cast,
     filled,
@@ -38,12 +40,15 @@ from protocol.sensing.operators import Learned, Operator
 
 BLOCK, HALF = LEARNED_BLOCK, LEARNED_BLOCK // 2
 QUADRANT, PLACES = HALF * HALF, BLOCK * BLOCK
+PLACES_A_ROW = 4 * HALF
 Numbers = NDArray[np.int16]
+Pixels = NDArray[np.uint8] | Numbers
 
 # Bits after the point. Each is as many as int16 has room for.
 _MATRIX_BITS = 14
 _MIDWAY_BITS = 3
 MEASUREMENT_BITS = 2
+_UNIT = 0.5 ** (_MATRIX_BITS + _MIDWAY_BITS)
 
 # A half's matrix in the forms that the passes need. On the right of a product it is *paired*: each
 # two rows are interleaved.
@@ -80,7 +85,7 @@ def of(operator: Operator) -> Transforms:
         v, u = np.divmod(operator.order, BLOCK)
         forms.append(basis)
         matrices.append([(m, m.T, _paired(m), _paired(m.T)) for m in halves])
-        places.append((2 * half[v] + half[u]) * QUADRANT + within[v] * HALF + within[u])
+        places.append(within[v] * PLACES_A_ROW + (2 * half[v] + half[u]) * HALF + within[u])
     integers = np.rint(np.array(matrices) * 2**_MATRIX_BITS).astype(np.int16)
     return Transforms(
         np.array(forms),
@@ -101,14 +106,22 @@ def _pair_in_every_lane(numbers: Numbers, at: int) -> Lanes:
 
 
 @inlined
-def _two_rows(left: Numbers, left_at: int, right: Numbers, right_at: int, depth: int) -> Lanes:
+def _two_rows(
+    left: Numbers, left_at: int, stride: int, right: Numbers, right_at: int, depth: int
+) -> Lanes:
     """Two rows of a product of 16x16 matrices, over the first `depth` rows of the paired one."""
     upper = lower = filled(np.int32(0), HALF)
     for row in range(0, depth, 2):
         rows = load(right, right_at + row * HALF, BLOCK)
         upper += pair_products(_pair_in_every_lane(left, left_at + row), rows)
-        lower += pair_products(_pair_in_every_lane(left, left_at + HALF + row), rows)
+        lower += pair_products(_pair_in_every_lane(left, left_at + stride + row), rows)
     return upper, lower
+
+
+@inlined
+def _two_pairs(first: Lanes, second: Lanes, paired: Numbers, at: int) -> Lanes:
+    upper, lower = load(paired, at, BLOCK), load(paired, at + BLOCK, BLOCK)
+    return pair_products(first, upper) + pair_products(second, lower)
 
 
 @inlined
@@ -117,47 +130,76 @@ def _shifted(sums: Lanes, bits: int) -> Lanes:
 
 
 @inlined
-def _quadrant_rows(pixels: Numbers, y: int, halvings: int) -> Lanes:
+def _halves(pixels: Pixels, y: int) -> Lanes:
+    at = y * BLOCK
+    return cast(load(pixels, at, HALF), np.int16), cast(load(pixels, at + HALF, HALF), np.int16)
+
+
+@inlined
+def _quadrant_rows(pixels: Pixels, level: int, y: int, halvings: int) -> Lanes:
     """Row `y` of each quadrant."""
-    a, b = load(pixels, y * BLOCK, HALF), load(pixels, y * BLOCK + HALF, HALF)
-    at = (HALF + y if halvings else BLOCK - 1 - y) * BLOCK
-    c, d = load(pixels, at, HALF), load(pixels, at + HALF, HALF)
+    a, b = _halves(pixels, y)
+    c, d = _halves(pixels, HALF + y if halvings else BLOCK - 1 - y)
     if halvings:
-        return a, b, c, d
+        return a - level, b - level, c - level, d - level
     a, b, c, d = a + c, backwards(b + d), a - c, backwards(b - d)
-    return a + b, a - b, c + d, c - d
+    return a + b - 4 * level, a - b, c + d, c - d
 
 
-@subroutine
-def forward(
-    pixels: Numbers,
+@inlined
+def take_quadrants(pixels: Pixels, level: int, halvings: int, quadrants: Numbers) -> None:
+    """The first step in transforming a block, less `level`. Each quadrant is paired."""
+    for y in range(0, HALF, 2):
+        upper = _quadrant_rows(pixels, level, y, halvings)
+        lower = _quadrant_rows(pixels, level, y + 1, halvings)
+        store(quadrants, y * HALF, interleaved(upper[0], lower[0]))
+        store(quadrants, QUADRANT + y * HALF, interleaved(upper[1], lower[1]))
+        store(quadrants, 2 * QUADRANT + y * HALF, interleaved(upper[2], lower[2]))
+        store(quadrants, 3 * QUADRANT + y * HALF, interleaved(upper[3], lower[3]))
+
+
+@inlined
+def transform_down(
+    quadrants: Numbers, matrices: Numbers, halvings: int, row: int, midway: Numbers
+) -> None:
+    """The second step, for one row of each quadrant. `midway` is in the order of places."""
+    for half in range(2):
+        down, at = _matrix(halvings, half, _PLAIN) + row * HALF, 2 * half * QUADRANT
+        left = right = filled(np.int32(0), HALF)
+        for y in range(0, HALF, 4):
+            first = _pair_in_every_lane(matrices, down + y)
+            second = _pair_in_every_lane(matrices, down + y + 2)
+            left += _two_pairs(first, second, quadrants, at + y * HALF)
+            right += _two_pairs(first, second, quadrants, at + QUADRANT + y * HALF)
+        place = row * PLACES_A_ROW + half * BLOCK
+        store(midway, place, _shifted(left, _MATRIX_BITS - _MIDWAY_BITS))
+        store(midway, place + HALF, _shifted(right, _MATRIX_BITS - _MIDWAY_BITS))
+
+
+@inlined
+def transform_across(
+    midway: Numbers,
     matrices: Numbers,
     halvings: int,
-    rows: int,
-    scratch: Numbers,
+    row: int,
     measured: NDArray[np.float32],
     at: int,
 ) -> None:
-    """Fills the first `rows` of each quadrant of `measured`, from `at`. It spoils `pixels`."""
-    for y in range(0, HALF, 2):
-        upper, lower = _quadrant_rows(pixels, y, halvings), _quadrant_rows(pixels, y + 1, halvings)
-        store(scratch, y * HALF, interleaved(upper[0], lower[0]))
-        store(scratch, QUADRANT + y * HALF, interleaved(upper[1], lower[1]))
-        store(scratch, 2 * QUADRANT + y * HALF, interleaved(upper[2], lower[2]))
-        store(scratch, 3 * QUADRANT + y * HALF, interleaved(upper[3], lower[3]))
+    """The last step, for an even `row` and the next, into a block of places that starts at `at`."""
     for quadrant in range(4):
-        start, down = quadrant * QUADRANT, _matrix(halvings, quadrant >> 1, _PLAIN)
-        for row in range(0, rows * HALF, 2 * HALF):
-            upper, lower = _two_rows(matrices, down + row, scratch, start, HALF)
-            store(pixels, start + row, _shifted(upper, _MATRIX_BITS - _MIDWAY_BITS))
-            store(pixels, start + row + HALF, _shifted(lower, _MATRIX_BITS - _MIDWAY_BITS))
-    unit = 0.5 ** (_MATRIX_BITS + _MIDWAY_BITS)
-    for quadrant in range(4):
-        start, across = quadrant * QUADRANT, _matrix(halvings, quadrant & 1, _TRANSPOSED_PAIRED)
-        for row in range(start, start + rows * HALF, 2 * HALF):
-            upper, lower = _two_rows(pixels, row, matrices, across, HALF)
-            store(measured, at + row, cast(upper, np.float32) * unit)
-            store(measured, at + row + HALF, cast(lower, np.float32) * unit)
+        across = _matrix(halvings, quadrant & 1, _TRANSPOSED_PAIRED)
+        place = row * PLACES_A_ROW + quadrant * HALF
+        upper, lower = _two_rows(midway, place, PLACES_A_ROW, matrices, across, HALF)
+        store(measured, at + place, cast(upper, np.float32) * _UNIT)
+        store(measured, at + place + PLACES_A_ROW, cast(lower, np.float32) * _UNIT)
+
+
+@inlined
+def measurement_at(midway: Numbers, matrices: Numbers, place: int) -> Number:
+    """The last step for one place of the operator itself, which is quicker if few are wanted."""
+    weights = load(matrices, _matrix(0, place // HALF & 1, _PLAIN) + place % HALF * HALF, HALF)
+    sums = pair_products(load(midway, place // HALF * HALF, HALF), weights)
+    return np.float32(total(sums)) * np.float32(_UNIT)
 
 
 @inlined
@@ -182,20 +224,23 @@ def add_inverse(
     """
     for quadrant in range(4):
         start, across = quadrant * QUADRANT, _matrix(halvings, quadrant & 1, _PAIRED)
-        for row in range(start, start + depths[quadrant] * HALF, 2 * HALF):
-            upper, lower = _two_rows(measured, row, matrices, across, HALF)
+        for row in range(0, depths[quadrant], 2):
+            place = row * PLACES_A_ROW + quadrant * HALF
+            upper, lower = _two_rows(measured, place, PLACES_A_ROW, matrices, across, HALF)
             bits = MEASUREMENT_BITS + _MATRIX_BITS - _MIDWAY_BITS
-            store(scratch, row, interleaved(_shifted(upper, bits), _shifted(lower, bits)))
+            pair = interleaved(_shifted(upper, bits), _shifted(lower, bits))
+            store(scratch, start + row * HALF, pair)
     for quadrant in range(4):
         start, down = quadrant * QUADRANT, _matrix(halvings, quadrant >> 1, _TRANSPOSED)
-        for row in range(0, QUADRANT if depths[quadrant] else 0, 2 * HALF):
-            upper, lower = _two_rows(matrices, down + row, scratch, start, depths[quadrant])
-            store(measured, start + row, _shifted(upper, _MATRIX_BITS))
-            store(measured, start + row + HALF, _shifted(lower, _MATRIX_BITS))
+        for row in range(0, HALF if depths[quadrant] else 0, 2):
+            place, depth = row * PLACES_A_ROW + quadrant * HALF, depths[quadrant]
+            upper, lower = _two_rows(matrices, down + row * HALF, HALF, scratch, start, depth)
+            store(measured, place, _shifted(upper, _MATRIX_BITS))
+            store(measured, place + PLACES_A_ROW, _shifted(lower, _MATRIX_BITS))
     for y in range(HALF):
-        a, b = load(measured, y * HALF, HALF), load(measured, QUADRANT + y * HALF, HALF)
-        c = load(measured, 2 * QUADRANT + y * HALF, HALF)
-        d = load(measured, 3 * QUADRANT + y * HALF, HALF)
+        place = y * PLACES_A_ROW
+        a, b = load(measured, place, HALF), load(measured, place + HALF, HALF)
+        c, d = load(measured, place + 2 * HALF, HALF), load(measured, place + 3 * HALF, HALF)
         if halvings == 0:
             a, b, c, d = a + b, backwards(a - b), c + d, backwards(c - d)
             a, b, c, d = a + c, b + d, a - c, b - d

@@ -35,17 +35,11 @@ class Steps(NamedTuple):
 
     @classmethod
     def near(cls, levels: float, focus_share: float) -> Steps:
-        return cls.clipped(*(round(levels * share * UNITS_PER_LEVEL) for share in (1, focus_share)))
-
-    @classmethod
-    def clipped(cls, *units: int) -> Steps:
+        units = (round(levels * share * UNITS_PER_LEVEL) for share in (1, focus_share))
         return cls(*(min(max(step, 1), MAX_STEP_UNITS) for step in units))
 
-    def in_units(self, modes: NDArray[np.uint8]) -> NDArray[np.int32]:
-        return np.array(self, np.int32).take(modes & FOCUSED)
-
     def in_levels(self, modes: NDArray[np.uint8]) -> NDArray[np.float32]:
-        return np.multiply(self.in_units(modes), 1 / UNITS_PER_LEVEL, dtype=np.float32)
+        return np.divide(self, UNITS_PER_LEVEL).astype(np.float32).take(modes & FOCUSED)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,13 +4,14 @@ They are LLVM's portable vector types, so they suit x86 and Arm alike, and their
 arithmetic wraps in the same way on both. Nothing checks bounds.
 """
 
-from protocol.lanes.compiling import Lanes, inlined, kernel, subroutine
+from protocol.lanes.compiling import Lanes, Number, inlined, kernel, subroutine
 from protocol.lanes.operations import (
     above,
     backwards,
     cast,
     filled,
     interleaved,
+    larger,
     load,
     load_rows,
     lowest_bit,
@@ -24,6 +25,7 @@ from protocol.lanes.operations import (
 
 __all__ = [
     "Lanes",
+    "Number",
     "above",
     "backwards",
     "cast",
@@ -31,6 +33,7 @@ __all__ = [
     "inlined",
     "interleaved",
     "kernel",
+    "larger",
     "load",
     "load_rows",
     "lowest_bit",

@@ -11,6 +11,7 @@ from numba import extending, njit, types
 from numba.core import cgutils
 
 Lanes: TypeAlias = Any  # a vector; it exists inside kernels only
+Number: TypeAlias = Any  # in a kernel, where Python's numbers and NumPy's are one
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}

@@ -150,10 +150,20 @@ def lowest_bit(code: Code, bits: Argument) -> Any:
     return code.call("cttz", bits.value.type, bits.value, _NO)
 
 
+def _extreme(code: Code, name: str, lanes: Argument, other: Argument) -> Any:
+    """Of integers."""
+    name = ("s" if lanes.kind.dtype.signed else "u") + name
+    return code.call(name, code.result.llvm, lanes.value, code.spread(other, lanes.kind))
+
+
 @operation(_alike)
-def smaller(code: Code, lanes: Argument, limit: Argument) -> Any:
-    """Of signed integers."""
-    return code.call("smin", code.result.llvm, lanes.value, code.spread(limit, lanes.kind))
+def smaller(code: Code, lanes: Argument, other: Argument) -> Any:
+    return _extreme(code, "min", lanes, other)
+
+
+@operation(_alike)
+def larger(code: Code, lanes: Argument, other: Argument) -> Any:
+    return _extreme(code, "max", lanes, other)
 
 
 @operation(lambda lanes: lanes if isinstance(lanes, Vector) else None, abs)
@@ -162,12 +172,16 @@ def _size(code: Code, lanes: Argument) -> Any:
     return code.call(name, code.result.llvm, lanes.value, *flags)
 
 
-def _define_arithmetic(name: str, instruction: str) -> None:
+def _define_arithmetic(name: str, signed: str, unsigned: str, floating: str = "") -> None:
     @operation(_alike, getattr(operator, f"__{name}__"), getattr(operator, f"__i{name}__"))
     def emit(code: Code, first: Argument, second: Argument) -> Any:
-        write = getattr(code.builder, "f" * first.kind.is_float + instruction)
-        return write(first.value, code.spread(second, first.kind))
+        kind = first.kind
+        instruction = floating if kind.is_float else signed if kind.dtype.signed else unsigned
+        return getattr(code.builder, instruction)(first.value, code.spread(second, kind))
 
 
-for _names in (("add", "add"), ("sub", "sub"), ("mul", "mul"), ("rshift", "ashr"), ("and", "and_")):
-    _define_arithmetic(*_names)
+_define_arithmetic("add", "add", "add", "fadd")
+_define_arithmetic("sub", "sub", "sub", "fsub")
+_define_arithmetic("mul", "mul", "mul", "fmul")
+_define_arithmetic("rshift", "ashr", "lshr")
+_define_arithmetic("and", "and_", "and_")

@@ -10,8 +10,8 @@ import atheris
 # Not the modules with numba kernels, which it could not compile once instrumented.
 _WATCHED = [
     *("protocol.messages", "protocol.chunks", "protocol.delivery", "protocol.pictures"),
-    *("protocol.codec.entropy", "protocol.codec.state", "protocol.codec.layout"),
-    *("protocol.codec.symbols", "protocol.sensing.operators"),
+    *("protocol.codec.state", "protocol.codec.layout"),
+    *("protocol.codec.payloads", "protocol.sensing.operators"),
     *("cloud.intake", "cloud.check", "cloud.store", "edge.spool", "edge.spool_file"),
 ]
 

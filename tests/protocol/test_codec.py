@@ -12,9 +12,9 @@ from edge.rate import plan_rate
 from protocol.chunks import ChunkDecoder
 from protocol.codec.entropy import UpdateModel
 from protocol.codec.layout import Layout
+from protocol.codec.payloads import PayloadReader, PayloadWriter
 from protocol.codec.sampler import FIXED_AIM, Aim, Sampler
 from protocol.codec.state import new_state
-from protocol.codec.symbols import SymbolReader, SymbolWriter
 from protocol.errors import ProtocolError
 from protocol.messages import pack
 from protocol.pictures import Frame, Picture, PictureFormat
@@ -66,9 +66,9 @@ def test_both_ends_hold_the_same_integers(mode, width, height, gray, seed):
         last = planes
         aim = Aim(plan.step, 0.5, one_box().boxes) if plan.schedule.adaptive else FIXED_AIM
         update = sampler.sample(Picture(form, planes), aim, key=index == 0)
-        writer = SymbolWriter()
+        writer = PayloadWriter()
         writing.write(writer, update)
-        received = reading.read(SymbolReader(writer.to_bytes()), key=index == 0)
+        received = reading.read(PayloadReader(writer.take_bytes()), key=index == 0)
         state.apply(received)
         for ours, theirs in zip(sampler.state.planes(update), state.planes(received), strict=True):
             np.testing.assert_array_equal(ours.values, theirs.values)

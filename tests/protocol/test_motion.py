@@ -20,7 +20,7 @@ def texture(height, width):
 def moved(reference, vector, halvings=0):
     cells = [(side - 2 * MARGIN) // (16 >> halvings) for side in reference.shape]
     result, marks = reference.copy(), np.zeros(64, np.bool_)
-    motion.move_cells(result, np.full((*cells, 2), vector, np.int16), halvings, 32, marks)
+    motion.move_cells(result, np.full((*cells, 2), vector, np.int16), halvings, marks, 0)
     return np.ascontiguousarray(result[INSIDE])
 
 
@@ -43,7 +43,7 @@ def test_no_vector_reads_outside_the_plane(x, y, halvings):
     reference = memory[100:196]
     reference[:] = 7
     cells = np.full((2 << halvings, 2 << halvings, 2), (x, y), np.int16)
-    motion.move_cells(reference, cells, halvings, 32, np.zeros(1, np.bool_))
+    motion.move_cells(reference, cells, halvings, np.zeros(1, np.bool_), 0)
     assert (reference == 7).all() and (memory[:100] == 255).all() and (memory[196:] == 255).all()
 
 

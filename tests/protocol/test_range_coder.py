@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from protocol.codec.range_coder import SYMBOLS, new_table
-from protocol.codec.symbols import SymbolReader, SymbolWriter
+from protocol.codec.payloads import PayloadReader, PayloadWriter
+from protocol.codec.range_coder import SYMBOLS, code_and_learn, new_table
 from protocol.codec.update import MAX_LEVEL
 from protocol.errors import ProtocolError
 
@@ -12,18 +12,22 @@ FLAT = np.ones((2, SYMBOLS), np.int32)
 LOPSIDED = np.array([[60_000, *[1] * 31], [*[1] * 31, 60_000]])
 
 
+def rows(values):
+    return np.arange(len(values), dtype=np.int16) % 2
+
+
 def written(counts, runs, signed):
-    writer, table = SymbolWriter(), new_table(counts)
+    writer, table = PayloadWriter(), new_table(counts)
     for values in runs:
-        writer.code(table, np.arange(len(values), dtype=np.int16) % 2, values, signed=signed)
-    return writer.to_bytes()
+        code_and_learn(writer.with_room_for(len(values)), table, rows(values), values, signed)
+    return writer.take_bytes()
 
 
 def read(counts, payload, lengths, signed):
-    reader, table = SymbolReader(payload), new_table(counts)
+    reader, table = PayloadReader(payload), new_table(counts)
     runs = [np.empty(length, np.int16) for length in lengths]
     for values in runs:
-        reader.code(table, np.arange(len(values), dtype=np.int16) % 2, values, signed=signed)
+        code_and_learn(reader.stream, table, rows(values), values, signed)
     return runs, reader
 
 

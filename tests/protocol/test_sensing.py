@@ -37,8 +37,7 @@ def test_the_fast_map_is_the_matrix(operator, count):
     np.testing.assert_allclose(operator.at(count).sense(blocks), expected, atol=2e-3)
     pixels, chosen = (blocks + 128).astype(np.uint8), np.array([3, 0])
     expected = operator.at(count).sense(pixels[chosen] - np.float32(128))
-    rounding = 0.2 if operator.nested else 2e-3  # that one is taken in integers
-    np.testing.assert_allclose(measure(operator, count, pixels, chosen), expected, atol=rounding)
+    np.testing.assert_allclose(measure(operator, count, pixels, chosen), expected, atol=2e-3)
     np.testing.assert_allclose(np.linalg.norm(operator.matrix(count), axis=1), operator.gain, 1e-4)
 
 

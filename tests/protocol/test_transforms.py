@@ -9,10 +9,12 @@ from protocol.codec.corrections import correct_picture
 from protocol.codec.layout import Layout, Schedule
 from protocol.codec.motion import MARGIN
 from protocol.codec.residuals import measure_residuals
-from protocol.codec.update import RESTARTED, SPLIT, SPLITS
+from protocol.codec.sensors import new_sensor
+from protocol.codec.update import RESTARTED, SPLIT, SPLITS, Steps
 from protocol.errors import SparsecamError
-from protocol.pictures import PictureFormat
+from protocol.pictures import Picture, PictureFormat
 from protocol.sensing import shipped_learned
+from protocol.sensing.maps import to_blocks
 from protocol.sensing.operators import Learned
 
 INSIDE = (slice(MARGIN, -MARGIN),) * 2
@@ -40,16 +42,16 @@ def test_the_integer_transform_is_within_rounding_of_the_true_one(operator):
     forms, rng, seen = transforms.of(operator), np.random.default_rng(0), set()
     for kind in ["noise", "opposite", 8, 16] * 5:
         new, old = blocks(kind, rng)
-        changes, modes = np.empty((1, 1024), np.float32), np.empty(1, np.uint8)
+        changes, modes = np.empty(1024, np.float32), np.empty(1, np.uint8)
         idle_errors, energies = np.empty((2, 1), np.float32)
-        plan = np.array([0]), np.array([16], np.float32), forms.matrices
-        outputs = changes, modes, idle_errors, energies
+        plan = 0, 1, np.array([0]), 0, np.float32([16]), np.array([True]), forms.matrices
+        outputs = changes, np.zeros(2, int), modes, idle_errors, energies
         measure_residuals(new[None].astype(np.uint8), framed(old), *plan, *outputs)
 
         halvings = modes[0] // SPLIT
         residual = new - (np.floor(old.mean() + 0.5) if modes[0] & RESTARTED else old)
         expected = (forms.bases[halvings] @ residual @ forms.bases[halvings].T).ravel()
-        found = changes[0, forms.places[halvings]]
+        found = changes[forms.places[halvings]]
         rounding = 0.15 + 3e-4 * np.abs(expected).max()
         np.testing.assert_allclose(found, expected[operator.order], rtol=0, atol=rounding)
         assert idle_errors[0] == pytest.approx(np.square(new - old).sum())
@@ -72,13 +74,13 @@ def test_the_integer_inverse_is_within_rounding_of_the_true_one(
     basis, sent = forms.bases[halvings], operator.order[:count]
     levels = np.rint((basis @ (new - old) @ basis.T).ravel()[sent] / 3).astype(np.int16)
     reference, measured = framed(old), np.zeros(1024)
-    plan = np.array([count]), np.array([48], np.int32), np.array([SPLIT * halvings], np.uint8)
-    assert correct_picture(reference, levels, *plan, forms.matrices, forms.places) == count
+    plan = np.uint8([1]), np.uint8([SPLIT * halvings]), np.array([0, count]), Steps(48, 1)
+    assert correct_picture(reference, 0, 1, levels, *plan, forms.matrices, forms.places) == count
 
     measured[sent] = levels * 3
     expected = (old + basis.T @ measured.reshape(32, 32) @ basis).clip(0, 255)
     assert np.abs(reference[INSIDE] - expected).max() < 0.95
-    np.testing.assert_array_equal(reference, framed(reference[INSIDE]))
+    np.testing.assert_array_equal(reference, np.pad(reference[INSIDE], MARGIN, "edge"))
 
 
 def test_a_learned_operator_that_the_codec_cannot_take_is_refused():
@@ -88,3 +90,14 @@ def test_a_learned_operator_that_the_codec_cannot_take_is_refused():
     small = Learned.of(bases.dct_1d(16), np.arange(256))
     with pytest.raises(SparsecamError, match="needs blocks of 32"):
         Layout(PictureFormat(64, 64), small, Schedule.by_change(small))
+
+
+@given(st.sampled_from(OPERATORS), st.sampled_from([1, 37, 204, 1024]), st.integers(1, 70))
+def test_planes_are_measured_as_if_their_edges_went_on(operator, count, width):
+    form, rng = PictureFormat(width, 41), np.random.default_rng(width)
+    layout = Layout(form, operator, Schedule(count, count, 1, adaptive=False))
+    planes = [rng.integers(0, 256, shape, np.uint8) for shape in form.plane_shapes]
+    padded = [np.pad(p, [(0, -side % 32) for side in p.shape], "edge") for p in planes]
+    pixels = np.concatenate([to_blocks(plane, 32) for plane in padded]) - np.float32(128)
+    sensed = new_sensor(layout).sense(Picture(form, planes), True, None, np.ones(len(pixels), bool))
+    np.testing.assert_allclose(sensed.changes, operator.at(count).sense(pixels).ravel(), atol=0.8)
