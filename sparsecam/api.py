@@ -57,10 +57,16 @@ def _pixels(picture: Picture) -> Pixels:
 
 
 def _stacked(pictures: Iterable[Picture]) -> Pixels:
-    frames = list(map(_pixels, pictures))
-    if len(shapes := {frame.shape for frame in frames}) > 1:
-        raise SparsecamError(f"the frames are not of one size: {sorted(shapes)}")
-    return np.stack(frames)
+    """One array that grows in place, as a list and its stack would take twice the memory."""
+    frames = map(_pixels, pictures)
+    if (first := next(frames, None)) is None:
+        raise SparsecamError("there is no frame")
+    data = bytearray(first.data)
+    for frame in frames:
+        if frame.shape != first.shape:
+            raise SparsecamError(f"the frames are not of one size: {[first.shape, frame.shape]}")
+        data += frame.data
+    return np.frombuffer(data, np.uint8).reshape(-1, *first.shape)
 
 
 def _decoding(decoder: str, weights: str | Path | None, best: bool) -> DecoderOptions:
@@ -104,10 +110,11 @@ def sense(
         noise_snr=noise_snr,
     )
     interval_us = round(1e6 / fps)
-    timed = [Frame(_picture(pixels), index * interval_us) for index, pixels in enumerate(frames)]
-    if not timed:
+    timed = (Frame(_picture(pixels), index * interval_us) for index, pixels in enumerate(frames))
+    stream = Stream(timed, options, interval_us)
+    if not stream.chunks:
         raise SparsecamError("there is no frame to sense")
-    return Stream(timed, options, interval_us)
+    return stream
 
 
 def measurements(stream: Stream) -> list[NDArray[np.float32]]:

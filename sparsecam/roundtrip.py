@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
 
 from cloud.decoders import Decoder
@@ -23,7 +23,7 @@ class Stream:
 
     def __init__(
         self,
-        frames: Sequence[Frame],
+        frames: Iterable[Frame],
         options: EdgeOptions,
         interval_us: int,
         objects: Sequence[Detections] | None = None,

@@ -19,8 +19,8 @@ from protocol.pictures import Frame, Picture, PictureFormat
 _TICKS_PER_SECOND = 90_000  # MP4 durations have 32 bits: at this rate a frame can last for hours
 _KEY_FRAME_INTERVAL_US = 4_000_000  # bounds the work of a seek
 # About 47 dB at half the CPU time of the next preset. It has no B-frames, with which an MP4 of
-# varying rate would state a wrong duration.
-_X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "18"}
+# varying rate would state a wrong duration. A constant quantiser spares x264 its look-ahead.
+_X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "qp": "17"}
 # Code points of ITU-T H.273. Pictures carry no primaries; BT.709's are sRGB's too.
 _MATRIX_CODES = {"bt709": 1, "bt601": 6}
 _BT709 = 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Generator
 from pathlib import Path
@@ -25,16 +26,17 @@ _PNM_HEADER = re.compile(rb"P[56](?:(?:\s|#[^\n]*\n)+([0-9]{1,5})){3}\s")
 
 def list_images(folder: Path) -> list[Path]:
     """The folder's own images, hidden ones aside, with frame2 before frame10."""
-    images = [
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in IMAGE_SUFFIXES
-        and not path.name.startswith(".")
-        and not path.is_dir()
-    ]
-    if not images:
+    with os.scandir(folder) as entries:
+        names = [
+            entry.name
+            for entry in entries
+            if entry.name.lower().endswith(IMAGE_SUFFIXES)
+            and not entry.name.startswith(".")
+            and not entry.is_dir()
+        ]
+    if not names:
         raise SparsecamError(f"{folder} holds no images ({' '.join(IMAGE_SUFFIXES)})")
-    return sorted(images, key=_natural_order)
+    return [folder / name for name in sorted(names, key=_natural_order)]
 
 
 class ImageReader:
@@ -77,10 +79,10 @@ class ImageReader:
         """No file stays open between frames."""
 
 
-def _natural_order(path: Path) -> tuple[list[int | str], str]:
+def _natural_order(name: str) -> tuple[list[int | str], str]:
     # Splitting on a group puts text at even places and digits at odd ones.
-    parts = re.split(r"(\d+)", path.stem.casefold())
-    return [int(part) if place % 2 else part for place, part in enumerate(parts)], path.name
+    parts = re.split(r"(\d+)", name.rpartition(".")[0].casefold())
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)], name
 
 
 def _read_image(path: Path, gray: bool) -> Picture | None:

@@ -1,6 +1,8 @@
 import re
 import subprocess
 import sys
+import tracemalloc
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -66,3 +68,19 @@ def test_a_reused_buffer_gives_each_frame_its_own_pixels():
 
     stream = sparsecam.sense(frames(np.zeros((8, 8), np.uint8)))
     assert sparsecam.reconstruct(stream, "linear")[:, 0, 0].tolist() == [10, 200]
+
+
+def test_sensing_holds_no_frames_and_reconstruction_holds_them_once():
+    def peak_bytes(work):
+        tracemalloc.start()
+        try:
+            return work(), tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    still, count = np.zeros((240, 320), np.uint8), 200
+    sparsecam.reconstruct(sparsecam.sense([still] * 2), "linear")  # loads the codec
+    stream, sensing = peak_bytes(lambda: sparsecam.sense(repeat(still, count)))
+    frames, reconstructing = peak_bytes(lambda: sparsecam.reconstruct(stream, "linear"))
+    assert frames.shape == (count, 240, 320) and frames.flags.writeable
+    assert sensing < 0.5 * frames.nbytes and reconstructing < 1.6 * frames.nbytes
