@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 from statistics import fmean
 
@@ -54,21 +53,15 @@ class Clip:
         form = self.frames[0].picture.format
         return self._mapped(min(side, form.width), min(side, form.height), crop)
 
+    def there_and_back(self, count: int) -> Clip:
+        """`count` frames, played forwards and backwards in turn, which needs no cut."""
+        pictures = islice(cycle(self.pictures + self.pictures[-2:0:-1]), count)
+        frames = [Frame(each, index * self.interval_us) for index, each in enumerate(pictures)]
+        return replace(self, frames=frames)
+
     def stream(self, options: EdgeOptions) -> Stream:
         return Stream(self.frames, options, self.interval_us)
 
     def psnr_db(self, restored: Iterable[Picture], plane: int = 0) -> float:
         pairs = zip(self.pictures, restored, strict=False)
         return fmean(psnr_db(a.planes[plane], b.planes[plane]) for a, b in pairs)
-
-
-def best_seconds(
-    work: Callable[[], object], clock: Callable[[], float] = time.perf_counter
-) -> float:
-    """The quickest of three runs; the first also loads and compiles."""
-    seconds = []
-    for _ in range(3):
-        started = clock()
-        work()
-        seconds.append(clock() - started)
-    return min(seconds)

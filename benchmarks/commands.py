@@ -1,15 +1,14 @@
 """`bench`."""
 
-import json
 from enum import Enum
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from typer import Argument, Option
 
 from benchmarks.setup import Setup
+from benchmarks.sizes import Size
 from protocol.errors import SparsecamError
 from sparsecam.commands.entry import BackendOption
 from trt_engines.backend import Backend
@@ -18,12 +17,16 @@ from trt_engines.backend import Backend
 class Name(str, Enum):
     """Each is a module of this package with a `measure` function."""
 
-    bytes = "bytes"
-    objects = "objects"
+    omp = "omp"
     encode = "encode"  # type: ignore[assignment]
     decode = "decode"
     detect = "detect"
+    stages = "stages"
     pipeline = "pipeline"
+    edge = "edge"
+    cloud = "cloud"
+    bytes = "bytes"
+    objects = "objects"
     quality = "quality"
     gain = "gain"
     stills = "stills"
@@ -32,6 +35,7 @@ class Name(str, Enum):
     search = "search"
 
 
+_SPEED = list(Name)[: list(Name).index(Name.bytes)]
 _NEEDS_DATA = {
     Name.quality: "a folder of clips",
     Name.stills: "a folder of images",
@@ -42,44 +46,75 @@ _NEEDS_DATA = {
 
 def bench(
     names: Annotated[
-        list[Name] | None, Argument(help="[default: all that need no data, but search]")
+        list[Name] | None, Argument(help="[default: those of speed, from omp to cloud]")
     ] = None,
     data: Annotated[
         list[Path] | None,
-        Option(metavar="PATH", exists=True, help="A clip or a folder; may be repeated."),
+        Option(
+            metavar="PATH",
+            exists=True,
+            help="A clip or a folder; may be repeated. [default: the demo clip]",
+        ),
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print a list of rows.")] = False,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Write results.json and plots here.")
+    ] = None,
     detector: Annotated[str | None, Option(metavar="PATH", help="A detector to measure.")] = None,
     weights: Annotated[Path | None, Option(metavar="DIR", help="Measure this CSVideoNet.")] = None,
     plot: Annotated[
-        Path | None, Option(metavar="F.png", help="Draw bytes, quality or sensing.")
+        Path | None, Option(metavar="F.png", help="Draw to F.png, F-2.png and so on.")
     ] = None,
     best: Annotated[bool, Option("--best", help="Measure CSVideoNet's best size too.")] = False,
     paper: Annotated[
         Path | None, Option(metavar="DIR", help="Weights from `train decoder --preset paper`.")
     ] = None,
     only: Annotated[
-        list[str] | None,
-        Option(metavar="PATTERN", help="Of quality, gain, stills or sensing, only these cases."),
+        list[str] | None, Option(metavar="PATTERN", help="Only the cases that match, as 720p*.")
     ] = None,
+    size: Annotated[
+        list[str] | None,
+        Option(
+            metavar="720p|WxH",
+            help="For stages, edge and cloud; may be repeated. [default: 160x160 to 4k]",
+        ),
+    ] = None,
+    cameras: Annotated[
+        list[int] | None,
+        Option(
+            min=1,
+            max=256,
+            help="A count for edge and cloud; may be repeated. [default: search 1 to 16]",
+        ),
+    ] = None,
+    fps: Annotated[int, Option(min=1, max=240, help="The cameras' frame rate.")] = Setup.fps,
+    detect_every: Annotated[
+        int, Option(min=1, help="Cameras detect on every Nth frame.")
+    ] = Setup.detect_every,
+    seconds: Annotated[float, Option(help="How long a trial of cameras lasts.")] = Setup.seconds,
     backend: BackendOption = Backend.auto,
 ) -> None:
-    """Measure quality, bytes and speed. Without --data, on the demo clip."""
-    from benchmarks.rows import print_table
+    """Measure speed, bytes and quality, and how many cameras this machine carries."""
+    from benchmarks.session import run
 
-    names = names or [name for name in Name if name not in (*_NEEDS_DATA, Name.search)]
-    for name in names:
+    for name in names or ():
         if name in _NEEDS_DATA and not data:
             raise SparsecamError(f"`bench {name.value}` needs --data with {_NEEDS_DATA[name]}")
-    if plot and not find_spec("matplotlib"):
-        raise SparsecamError("--plot needs matplotlib: pip install matplotlib")
-    setup = Setup(data or [], detector, weights, backend, plot, best, paper, only or [])
-    rows = [
-        (name.value, row)
-        for name in names
-        for row in import_module(f"benchmarks.{name.value}").measure(setup)
-    ]
-    if as_json:
-        print(json.dumps([row.as_json(name) for name, row in rows], indent=1))
-    else:
-        print_table(rows)
+    with TemporaryDirectory(prefix="sparsecam-bench-") as workspace:
+        setup = Setup(
+            data or [],
+            detector,
+            weights,
+            backend,
+            plot,
+            best,
+            paper,
+            only or [],
+            sizes=[Size.named(each) for each in size or ()],
+            cameras=sorted(set(cameras or ())),
+            fps=fps,
+            detect_every=detect_every,
+            seconds=seconds,
+            workspace=Path(workspace),
+        )
+        run([name.value for name in dict.fromkeys(names or _SPEED)], setup, out, as_json)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from statistics import median
@@ -13,6 +11,7 @@ import numpy as np
 from benchmarks.clips import Clip
 from benchmarks.rows import Row
 from benchmarks.setup import Setup
+from benchmarks.timing import Stopwatch
 from edge.ccn_yolo.detector import Detector, open_model
 from edge.ccn_yolo.model import SHIPPED_MODEL, model_path
 from edge.options import EdgeOptions, Sensing
@@ -28,13 +27,12 @@ def _median_seconds(
     pictures: Sequence[Picture], works: Mapping[str, Callable[[Picture], object]]
 ) -> dict[str, float]:
     """The works take turns on each picture, so that a busy moment slows them all alike."""
-    seconds = defaultdict(list)
+    watch = Stopwatch[str]()
     for picture in [*pictures] * ROUNDS:
         for name, work in works.items():
-            started = time.perf_counter()
-            work(picture)
-            seconds[name].append(time.perf_counter() - started)
-    return {name: median(values) for name, values in seconds.items()}
+            with watch.timing(name):
+                work(picture)
+    return {name: median(values) for name, values in watch.seconds.items()}
 
 
 def _ccn_sensing(picture: Picture) -> Callable[[Picture], object]:

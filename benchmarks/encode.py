@@ -3,24 +3,33 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
-from benchmarks.clips import Clip, best_seconds
-from benchmarks.peers import X264_ULTRAFAST, match_quality
+import numpy as np
+
+from benchmarks.clips import Clip
+from benchmarks.peers import X264_ULTRAFAST, av_frames, settings_around
 from benchmarks.rows import Row
 from benchmarks.setup import Setup
+from benchmarks.timing import quickest_seconds
 from cloud.decoders import Decoder
 from edge.options import EdgeOptions
 
-FRAMES = 60
+FRAMES, ROUNDS = 60, 7
 PEER = X264_ULTRAFAST
 
 
 def measure(setup: Setup) -> Iterator[Row]:
     clip = Clip.read(setup.clips[0], FRAMES).resized(1280, 720)
+    frames = av_frames(clip)
     for case, options in {"720p-cr25": EdgeOptions(cr=25), "720p-default": EdgeOptions()}.items():
+        if not setup.wants(case):
+            continue
         psnr = clip.psnr_db(clip.stream(options).restore(Decoder()))
-        peer_ms = min(match_quality(PEER, clip, psnr, clip.psnr_db).encode_ms for _ in range(2))
-        seconds = best_seconds(partial(clip.stream, options), time.process_time)
-        yield Row(case, len(clip.frames) / seconds, "fps", "numba", PEER.name, 1000 / peer_ms)
+        around = settings_around(PEER, clip, psnr, clip.psnr_db)
+        works: dict[int | None, Callable[[], object]] = {None: partial(clip.stream, options)}
+        works |= {setting: partial(PEER.encode, clip, frames, setting) for setting in around}
+        ours_s, *theirs_s = quickest_seconds(works, ROUNDS, time.process_time).values()
+        peer_s = float(np.interp(psnr, [point.psnr_db for point in around.values()], theirs_s))
+        yield Row(case, len(frames) / ours_s, "fps", "numba", PEER.name, len(frames) / peer_s)

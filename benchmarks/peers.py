@@ -86,14 +86,20 @@ def trial(peer: Peer, clip: Clip, setting: int, score: Score) -> Point:
     return Point(score(peer.decode(clip, packets)), sum(p.size for p in packets), encode_ms)
 
 
+def settings_around(peer: Peer, clip: Clip, psnr_db: float, score: Score) -> dict[int, Point]:
+    """The peer at the two settings nearest to that quality, the worse first."""
+    at = cache(lambda setting: trial(peer, clip, setting, score))
+    settings = peer.settings
+    index = bisect(settings, -psnr_db, 1, len(settings) - 1, key=lambda s: -at(s).psnr_db)
+    return {settings[i]: at(settings[i]) for i in (index, index - 1)}
+
+
 def match_quality(peer: Peer, clip: Clip, psnr_db: float, score: Score) -> Point:
     """The peer at that quality, with log bytes interpolated between the settings around it.
 
     Past either end of its range, it is the peer at that end.
     """
-    at = cache(lambda setting: trial(peer, clip, setting, score))
-    settings = peer.settings
-    index = bisect(settings, -psnr_db, 1, len(settings) - 1, key=lambda s: -at(s).psnr_db)
-    psnrs, sizes, times = zip(*(astuple(at(settings[i])) for i in (index, index - 1)), strict=True)
+    points = settings_around(peer, clip, psnr_db, score).values()
+    psnrs, sizes, times = zip(*map(astuple, points), strict=True)
     size = math.exp(np.interp(psnr_db, psnrs, np.log(sizes)))
     return Point(psnr_db, size, float(np.interp(psnr_db, psnrs, times)))

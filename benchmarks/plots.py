@@ -43,6 +43,7 @@ class Panel(NamedTuple):
     x_label: str
     y_label: str
     lines: Mapping[str, Mapping[float, float]]
+    scale: str = "linear"  # of both axes
 
 
 def draw_panels(panels: Sequence[Panel], path: Path) -> None:
@@ -53,6 +54,7 @@ def draw_panels(panels: Sequence[Panel], path: Path) -> None:
     figure, handles = Figure((4.2 * columns + 2, 3.8 * rows), layout="constrained"), {}
     for index, panel in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, index, xlabel=panel.x_label, ylabel=panel.y_label)
+        axes.set(xscale=panel.scale, yscale=panel.scale)
         axes.grid(alpha=0.3)
         for name, points in panel.lines.items():
             dashes, colour = divmod(names.index(name), 10)

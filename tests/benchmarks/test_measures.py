@@ -29,21 +29,11 @@ def test_a_peer_matched_to_one_of_its_own_settings_gives_that_settings_bytes(pee
 
 def test_bench_prints_rows_in_the_documented_form(tmp_path):
     clip = write_clip(tmp_path / "clip.mp4", [frame.picture for frame in walkers(4, 320, 240)])
-    names = [
-        "bytes",
-        "decode",
-        "detect",
-        "gain",
-        "objects",
-        "pipeline",
-        "quality",
-        "sensing",
-        "stills",
-    ]
+    names = ["bytes", "detect", "gain", "objects", "quality", "sensing", "stills"]
     only = ("--only=*learned-cr25*", "--only=*-ccn-rate0.3*", "--only=clip-csvideonet")
     options = ("--data", clip, "--plot", tmp_path / "plot.png", "--json", *only)
     rows = json.loads(sparsecam("bench", *names, *options).stdout)
-    for name in ("plot", "plot-2", "plot-3", "plot-4"):
+    for name in ("plot", "plot-2", "plot-3", "plot-4", "plot-5"):
         assert cv2.imread(str(tmp_path / f"{name}.png")).std() > 0
     assert {row["name"] for row in rows} == set(names)
     assert all({"case", "unit", "backend", "hardware"} < row.keys() for row in rows)

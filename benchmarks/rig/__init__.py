@@ -1,0 +1,1 @@
+"""Edges and a cloud as real processes on loopback, and when their frames arrive."""
