@@ -7,7 +7,6 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from edge.ccn_yolo.detector import Detector, open_model, wanted_classes
 from edge.ccn_yolo.model import model_path
 from edge.front.device import DeviceFront, Measured
 from edge.options import NO_DETECTOR, EdgeOptions
@@ -31,6 +30,9 @@ class Analysis:
         self.detector_backend: str | None = None
         self._model = None
         if options.detector != NO_DETECTOR:
+            # Loads compiled kernels: before the first frame, and only for an edge that detects.
+            from edge.ccn_yolo.detector import open_model, wanted_classes
+
             self._model = open_model(model_path(options.detector), options.class_names)
             wanted_classes(self._model.labels, options.wanted_classes)
         self.labels = self._model.labels if self._model else ()
@@ -40,6 +42,8 @@ class Analysis:
             with closing(DeviceFront(self._backend, self._plan)) as front:
                 yield from (Analysed(f, Detections(), front(f.picture).measured) for f in frames)
             return
+        from edge.ccn_yolo.detector import Detector
+
         confidence, classes = self._options.confidence, self._options.wanted_classes
         with Detector(self._model, confidence, self._backend, classes, self._plan) as detector:
             held, held_format = Detections(), None

@@ -12,7 +12,8 @@ from edge.ccn_yolo.fitting import Placement
 from edge.ccn_yolo.foreign import ForeignModel
 from edge.ccn_yolo.kinds import DetectorModel
 from edge.ccn_yolo.labels import meaning
-from edge.ccn_yolo.model import CcnModel, notes_of
+from edge.ccn_yolo.model import notes_of
+from edge.ccn_yolo.own import CcnModel
 from edge.ccn_yolo.suppression import survivors
 from edge.front.device import DeviceFront, Measured
 from edge.rate import RatePlan

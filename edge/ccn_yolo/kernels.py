@@ -1,17 +1,22 @@
-"""CCN-YOLO's way in and way out, each in one pass. In NumPy they add a quarter to its time."""
+"""CCN-YOLO's way in and way out, each in one pass. In NumPy they add a quarter to its time.
+
+Their types are stated, so they load on import and no frame waits for the compiler.
+"""
 
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+from numba import njit, types
 from numpy.typing import NDArray
 
 from protocol.pictures import Plane
 
 Floats = NDArray[np.float32]
+_ANY_PLANE = types.Array(types.uint8, 2, "A", readonly=True)
+_FLOATS, _INT, _REAL = types.float32[:, ::1], types.int64, types.float64
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit((_ANY_PLANE, _FLOATS, _INT, _INT, _REAL, _REAL), cache=True, nogil=True, fastmath=True)
 def place_resized(
     plane: Plane, out: Floats, width: int, height: int, gain: float, offset: float
 ) -> None:
@@ -37,7 +42,7 @@ def place_resized(
             row[x] = left + shares[x] * (right - left)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit((_FLOATS, _FLOATS, _REAL, _REAL), cache=True, nogil=True, error_model="numpy")
 def decode_cells(
     output: Floats, grid: Floats, confidence: float, max_log_distance: float
 ) -> tuple[Floats, Floats, NDArray[np.int64]]:

@@ -11,7 +11,8 @@ MAX_CANDIDATES = 2000
 MAX_OBJECTS = 300
 
 
-@njit(cache=True, nogil=True, boundscheck=True)  # a foreign model may name any class
+# Checks bounds, as a foreign model may name any class.
+@njit("i8[:](f4[:, :], i8[:], i8[:], b1[:])", cache=True, nogil=True, boundscheck=True)
 def survivors(
     boxes: NDArray[np.float32],
     classes: NDArray[np.int64],

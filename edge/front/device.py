@@ -6,11 +6,11 @@ import contextlib
 import logging
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edge.ccn_yolo.model import CcnModel
 from edge.rate import RatePlan
 from protocol.codec.layout import Layout
 from protocol.pictures import Picture, PictureFormat
@@ -19,6 +19,9 @@ from trt_engines.backend import Backend
 from trt_engines.errors import EngineError
 from trt_engines.runner import Runner
 from trt_engines.selection import open_runner
+
+if TYPE_CHECKING:
+    from edge.ccn_yolo.own import CcnModel
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +73,7 @@ class DeviceFront:
             return Worked()
         try:
             if model not in self._runners:
-                from edge.front.graph import front_network  # Imports onnx.
+                from edge.front.graph import front_network  # slow to import
 
                 network = front_network(picture.format, model, self._matrix)
                 self._runners[model] = open_runner(network, self._asked, gpu_only=True)

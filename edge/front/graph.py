@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from onnx import TensorProto, compose, helper
 
 from edge.ccn_yolo.fitting import Placement, part_to_halve
-from edge.ccn_yolo.model import CcnModel, input_scale
+from edge.ccn_yolo.own import CcnModel, input_scale
 from protocol.pictures import PictureFormat
 from trt_engines.graph_builder import GraphBuilder
 from trt_engines.runner import Network

@@ -9,7 +9,8 @@ from onnx import helper
 
 from edge.ccn_yolo.detector import Detector, open_model
 from edge.ccn_yolo.geometry import LEVELS_PER_UNIT
-from edge.ccn_yolo.model import SHIPPED_MODEL, network_input, require_notes
+from edge.ccn_yolo.model import SHIPPED_MODEL, require_notes
+from edge.ccn_yolo.own import network_input
 from edge.ccn_yolo.suppression import MAX_OBJECTS, survivors
 from edge.options import EdgeOptions, Sensing
 from edge.rate import plan_rate

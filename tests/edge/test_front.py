@@ -7,7 +7,8 @@ import pytest
 
 from edge.analysis import Analysis
 from edge.ccn_yolo.detector import Detector
-from edge.ccn_yolo.model import SHIPPED_MODEL, CcnModel, require_notes
+from edge.ccn_yolo.model import SHIPPED_MODEL, require_notes
+from edge.ccn_yolo.own import CcnModel
 from edge.encoder import Encoder
 from edge.front.device import DeviceFront
 from edge.front.graph import front_network
