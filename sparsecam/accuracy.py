@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
@@ -107,21 +107,38 @@ def coco_precision(
     return float(precision[precision >= 0].mean())
 
 
+def _spellings(examples: Sequence[Example]) -> dict[str, str]:
+    return {meaning(label): label for label in labels_in(examples)}
+
+
 def detect_all(detector: Detector, examples: Sequence[Example]) -> list[Detections]:
-    """Boxes as shares of the size, under the examples' own spellings of their classes."""
-    spellings = {meaning(label): label for label in labels_in(examples)}
-    found = []
+    """Boxes as shares of the size, under the examples' own spellings of their classes.
+
+    A class that nobody looked for in a picture is left out there: it would count as a false find.
+    """
+    spellings, found = _spellings(examples), []
     for example in examples:
         picture = example.read_picture()
-        objects = detector(picture)
+        objects, sought = detector(picture), set(map(meaning, example.sought or spellings))
+        meanings = list(map(meaning, objects.labels))
+        kept = [index for index, label in enumerate(meanings) if label in sought]
         size = np.array([picture.format.width, picture.format.height] * 2, np.float32)
-        labels = tuple(spellings[meaning(label)] for label in objects.labels)
-        found.append(Detections(objects.boxes / size, objects.scores, labels))
+        labels = tuple(spellings[meanings[index]] for index in kept)
+        found.append(Detections(objects.boxes[kept] / size, objects.scores[kept], labels))
     return found
+
+
+def _spelled_alike(examples: Sequence[Example]) -> list[Example]:
+    spellings = _spellings(examples)
+    return [
+        replace(e, objects=tuple(t._replace(label=spellings[meaning(t.label)]) for t in e.objects))
+        for e in examples
+    ]
 
 
 def score_detector(model: DetectorModel, examples: Sequence[Example], backend: Backend) -> Accuracy:
     """Over the classes that the examples show. One that the model does not know scores zero."""
+    examples = _spelled_alike(examples)
     labels = labels_in(examples)
     shared = sorted(set(map(meaning, labels)) & set(map(meaning, model.labels)))
     if not shared:

@@ -13,11 +13,9 @@ from protocol.errors import SparsecamError
 from sparsecam.datasets.examples import (
     Dataset,
     Example,
+    Folder,
     Truth,
-    files_under,
     labels_in,
-    names_held_out,
-    pictures_under,
 )
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_")
@@ -54,19 +52,19 @@ def _examples(listing: Path, data: Any, by_name: Mapping[str, Sequence[Path]]) -
     return examples
 
 
-def read_coco(folder: Path) -> Dataset | None:
+def read_coco(folder: Folder) -> Dataset | None:
     by_name = defaultdict(list)
-    for path in pictures_under(folder):
+    for path in folder.pictures:
         by_name[path.name].append(path)
     train: list[Example] = []
     held_out: list[Example] = []
-    for listing in files_under(folder, ".json"):
+    for listing in folder.files(".json"):
         if listing.name.startswith(_OTHER_TASKS):
             continue
         try:
             data = json.loads(read_text(listing))
             if isinstance(data, dict) and {"images", "annotations", "categories"} <= set(data):
-                part = held_out if names_held_out(listing, folder) else train
+                part = held_out if folder.names_held_out(listing) else train
                 part += _examples(listing, data, by_name)
         except (ValueError, LookupError, TypeError, ZeroDivisionError) as error:
             raise SparsecamError(f"{listing} is not sound COCO JSON: {error!r}") from error

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,6 +34,7 @@ class Truth(NamedTuple):
 class Example:
     path: Path
     objects: tuple[Truth, ...]
+    sought: tuple[str, ...] = field(default=(), compare=False)  # by its labellers; () means all
 
     def read_bgr(self) -> NDArray[np.uint8]:
         picture = cv2.imread(str(self.path))
@@ -58,23 +59,33 @@ def labels_in(examples: Iterable[Example]) -> tuple[str, ...]:
     return tuple(sorted({truth.label for example in examples for truth in example.objects}))
 
 
+class Folder:
+    """Walked once. Follows links. Leaves out hidden files and folders, such as macOS adds."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        files, seen = [], set()
+        for parent, folders, names in os.walk(path, followlinks=True):
+            if (real := os.path.realpath(parent)) in seen:  # a link may lead back up
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = [name for name in folders if not name.startswith(".")]
+            files += [Path(parent, name) for name in names if not name.startswith(".")]
+        self._files = [(file, file.suffix.lower()) for file in sorted(files)]
+        self.pictures = self.files(*IMAGE_SUFFIXES)
+
+    def files(self, *suffixes: str) -> list[Path]:
+        return [file for file, suffix in self._files if suffix in suffixes]
+
+    def names_held_out(self, path: Path) -> bool:
+        """Whether `path` says, below this folder, that it is for validation or testing."""
+        return bool(_HELD_OUT_WORD.search(str(path.relative_to(self.path))))
+
+
 def files_under(folder: Path, *suffixes: str) -> list[Path]:
-    """Follows links. Leaves out hidden files and folders, such as editors and macOS add."""
-    paths, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:  # a link may lead back up
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        paths += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in paths if path.suffix.lower() in suffixes)
+    return Folder(folder).files(*suffixes)
 
 
 def pictures_under(folder: Path) -> list[Path]:
-    return files_under(folder, *IMAGE_SUFFIXES)
-
-
-def names_held_out(path: Path, folder: Path) -> bool:
-    """Whether `path` says, below `folder`, that it is for validation or testing."""
-    return bool(_HELD_OUT_WORD.search(str(path.relative_to(folder))))
+    return Folder(folder).pictures

@@ -13,11 +13,9 @@ from protocol.errors import SparsecamError
 from sparsecam.datasets.examples import (
     Dataset,
     Example,
+    Folder,
     Truth,
-    files_under,
     labels_in,
-    names_held_out,
-    pictures_under,
 )
 
 
@@ -57,18 +55,18 @@ def _listed(roots: Sequence[Path], *splits: str) -> list[Path]:
     return annotations
 
 
-def read_voc(folder: Path) -> Dataset | None:
-    annotations = files_under(folder, ".xml")
+def read_voc(folder: Folder) -> Dataset | None:
+    annotations = folder.files(".xml")
     roots = sorted({path.parents[1] for path in annotations if path.parent.name == "Annotations"})
     train = _listed(roots, "trainval", "train")
     held_out = sorted(set(_listed(roots, "test", "val")) - set(train))
     if not train and not held_out:
         annotations = [path for path in annotations if b"<annotation" in path.read_bytes()]
-        held_out = [path for path in annotations if names_held_out(path.parent, folder)]
+        held_out = [path for path in annotations if folder.names_held_out(path.parent)]
         train = sorted(set(annotations) - set(held_out))
     if not train and not held_out:
         return None
-    found = pictures_under(folder)
+    found = folder.pictures
     pictures = {(p.parent.parent, p.stem): p for p in found if "Segmentation" not in p.parent.name}
     pictures |= {(path.parent, path.stem): path for path in found}
     parts = [[_example(path, pictures) for path in paths] for paths in (train, held_out)]

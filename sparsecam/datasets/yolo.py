@@ -12,15 +12,14 @@ from protocol.errors import SparsecamError
 from sparsecam.datasets.examples import (
     Dataset,
     Example,
+    Folder,
     Truth,
-    files_under,
-    names_held_out,
-    pictures_under,
 )
 
 
-def _names(folder: Path) -> tuple[str, ...]:
-    for path in files_under(folder, ".yaml", ".yml"):
+def _description(folder: Folder) -> tuple[tuple[str, ...], bool]:
+    """The class names, and whether key points follow each box."""
+    for path in folder.files(".yaml", ".yml"):
         import yaml
 
         try:
@@ -32,9 +31,9 @@ def _names(folder: Path) -> tuple[str, ...]:
         except (yaml.YAMLError, KeyError) as error:
             raise SparsecamError(f"cannot read the class names in {path}: {error}") from error
         if isinstance(names, list):
-            return tuple(map(str, names))
-    lists = [p for p in files_under(folder, ".txt") if p.name == "classes.txt"]
-    return next(map(read_names, [*files_under(folder, ".names"), *lists]), ())
+            return tuple(map(str, names)), "kpt_shape" in data
+    lists = [p for p in folder.files(".txt") if p.name == "classes.txt"]
+    return next(map(read_names, [*folder.files(".names"), *lists]), ()), False
 
 
 def _label_file(picture: Path, folder: Path) -> Path | None:
@@ -67,16 +66,16 @@ def _objects(path: Path, names: Sequence[str], has_key_points: bool) -> tuple[Tr
     return tuple(objects)
 
 
-def read_yolo(folder: Path) -> Dataset | None:
+def read_yolo(folder: Folder) -> Dataset | None:
     """A picture without a label file shows no object."""
-    label_files = {picture: _label_file(picture, folder) for picture in pictures_under(folder)}
+    label_files = {picture: _label_file(picture, folder.path) for picture in folder.pictures}
     if not any(label_files.values()):
         return None
-    if not (names := _names(folder)):
-        raise SparsecamError(f"{folder} has YOLO labels, but no data.yaml or classes.txt")
-    is_pose = any("kpt_shape" in read_text(p) for p in files_under(folder, ".yaml", ".yml"))
+    names, is_pose = _description(folder)
+    if not names:
+        raise SparsecamError(f"{folder.path} has YOLO labels, but no data.yaml or classes.txt")
     dataset = Dataset(names, [], [])
     for picture, path in label_files.items():
-        part = dataset.held_out if names_held_out(picture.parent, folder) else dataset.train
+        part = dataset.held_out if folder.names_held_out(picture.parent) else dataset.train
         part.append(Example(picture, _objects(path, names, is_pose) if path else ()))
     return dataset

@@ -8,7 +8,7 @@ from edge.ccn_yolo.detector import open_model
 from edge.ccn_yolo.geometry import cells
 from edge.ccn_yolo.labels import VOC_LABELS
 from edge.ccn_yolo.model import SHIPPED_MODEL, read_sensing_kernel
-from sparsecam.datasets import Dataset, Example, read_dataset
+from sparsecam.datasets import Example, read_dataset
 from tests.edge.foreign_models import write_model
 from tests.processes import sparsecam
 from tests.sparsecam.test_datasets import FOLDERS, write_folder
@@ -169,9 +169,17 @@ def test_a_teacher_labels_only_the_classes_that_a_folder_lacks(tmp_path):
     bgr[32:64, :32, 2] = 255
     cv2.imwrite(str(tmp_path / "red.png"), bgr)
     teacher = read_teacher(write_model(tmp_path / "teacher.onnx", "v8"))
-    examples, labels = [Example(tmp_path / "red.png", ())], ["car", "red thing"]
-    ((added,),) = (
-        e.objects for e in completed(Dataset(("car",), examples, []), labels, teacher).train
-    )
+    labels, notes = ["car", "red thing"], tmp_path / "taught.jsonl"
+    examples = [Example(tmp_path / "red.png", (), sought) for sought in (("car",), tuple(labels))]
+    lacking, whole = completed(examples, labels, teacher, notes)
+    (added,) = lacking.objects
     assert (added.label, added.box) == ("red thing", pytest.approx([0, 0.25, 0.2, 0.5]))
-    assert completed(Dataset(tuple(labels), examples, []), labels, teacher).train == examples
+    assert whole.objects == ()
+
+    # A resumed run labels only what changed, even if the last one was killed in mid-line.
+    notes.write_text(notes.read_text() + '\n{"torn')
+    before = notes.read_text()
+    assert completed(examples, labels, teacher, notes) == [lacking, whole]
+    assert notes.read_text() == before
+    cv2.imwrite(str(tmp_path / "red.png"), 0 * bgr)
+    assert completed(examples, labels, teacher, notes) == examples

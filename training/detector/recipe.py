@@ -94,8 +94,7 @@ def train_detector(
     teacher = read_teacher(recipe.teacher) if recipe.teacher else None
     train, held_out = _split(datasets, recipe.hold_out)
     if teacher:  # held-out pictures keep their own labels alone
-        taught = {e.path: e for data in datasets for e in completed(data, labels, teacher).train}
-        train = [taught[example.path] for example in train]
+        train = completed(train, labels, teacher, out / "taught.jsonl")
     log.info("%d pictures to train on, %d held out; classes: %s", len(train), len(held_out), labels)
 
     model = fit(

@@ -3,7 +3,10 @@ student's features learn to predict its score for every one of its classes in ev
 
 from __future__ import annotations
 
+import hashlib
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,11 +21,12 @@ from edge.ccn_yolo.geometry import STRIDES, cells
 from edge.ccn_yolo.labels import meaning
 from edge.ccn_yolo.network import NECK_WIDTH, by_cell
 from protocol.errors import SparsecamError
-from sparsecam.datasets import Dataset, Truth
+from sparsecam.datasets import Example, Truth
 from trt_engines.runner import Network
 from trt_engines.selection import open_runner
 
 LABEL_CONFIDENCE = 0.4
+_NOTES_VERSION = 1
 LOWEST_SCORE = 1e-7
 BACKGROUND_WEIGHT = 0.02  # of a cell that surely holds an object
 
@@ -37,21 +41,46 @@ def read_teacher(path: Path) -> ForeignModel:
     return model
 
 
-def completed(dataset: Dataset, labels: Sequence[str], teacher: ForeignModel) -> Dataset:
-    """Adds model-labelled objects for the `labels` that the data set did not look for."""
-    known = set(map(meaning, teacher.labels)) - set(map(meaning, dataset.labels))
-    missing = [label for label in labels if meaning(label) in known]
-    if not missing:
-        return dataset
-    examples = []
-    with Detector(teacher, LABEL_CONFIDENCE, classes=missing) as detector:
-        for example in dataset.train:
-            picture = example.read_picture()
-            found = detector(picture)
-            boxes = found.boxes / ((picture.format.width, picture.format.height) * 2)
-            added = map(Truth, found.labels, boxes.tolist())
-            examples.append(replace(example, objects=(*example.objects, *added)))
-    return replace(dataset, train=examples)
+def completed(
+    examples: Sequence[Example], labels: Sequence[str], teacher: ForeignModel, notes: Path
+) -> list[Example]:
+    """Adds model-labelled objects for those of the `labels` that nobody looked for in a picture.
+
+    What the teacher found is kept in the file `notes`, a picture a line, for a run that resumes.
+    """
+    known = [label for label in labels if meaning(label) in map(meaning, teacher.labels)]
+    if not known:
+        return list(examples)
+    found, taught = _read_notes(notes), []
+    task = _NOTES_VERSION, hashlib.sha256(teacher.network.path.read_bytes()).hexdigest(), known
+    with Detector(teacher, LABEL_CONFIDENCE, classes=known) as detector, notes.open("a") as file:
+        for example in examples:
+            missing = set(map(meaning, known)) - set(map(meaning, example.sought or labels))
+            added = []
+            if missing:
+                content = json.dumps(task).encode() + example.path.read_bytes()
+                key = hashlib.sha256(content).hexdigest()
+                if key not in found:
+                    found[key] = _objects(detector, example)
+                    file.write("\n" + json.dumps({key: found[key]}))  # also after a torn line
+                added = [Truth(*each) for each in found[key] if meaning(each[0]) in missing]
+            taught.append(replace(example, objects=(*example.objects, *added)))
+    return taught
+
+
+def _objects(detector: Detector, example: Example) -> list[tuple[str, list[float]]]:
+    picture = example.read_picture()
+    found = detector(picture)
+    boxes = found.boxes / ((picture.format.width, picture.format.height) * 2)
+    return list(zip(found.labels, boxes.tolist(), strict=True))
+
+
+def _read_notes(path: Path) -> dict[str, list[tuple[str, list[float]]]]:
+    found = {}
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError):  # a run was killed while it wrote this
+            found.update(json.loads(line))
+    return found
 
 
 class Imitation(nn.Module):
