@@ -61,6 +61,7 @@ def check_store(folder: Path, on_chunk: Callable[[], None] = lambda: None) -> Ve
             if n not in indexed and any(segments.scan(folder, n))
         }
         with StoreReader(folder) as store:
+            store.db.execute("PRAGMA synchronous = NORMAL")  # or each recording waits for the disk
             findings = [
                 _check(store, recording, on_chunk)
                 for camera in store.cameras()

@@ -36,10 +36,12 @@ def catch_up(db: sqlite3.Connection, store: Path) -> int:
                 behind.append(serial)
     if behind:
         log.info("indexing %d segments", len(behind))
+    db.execute("PRAGMA synchronous = NORMAL")  # what a power cut undoes here is done again
     # A segment whose greeting is damaged can borrow that of a later one.
     for serial in [serial for serial in sorted(behind) if not _index(db, store, serial)]:
         _index(db, store, serial)
     videos.adopt_unlisted(db, store)
+    db.execute("PRAGMA synchronous = FULL")
     return int(last)
 
 

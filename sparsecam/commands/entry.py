@@ -62,6 +62,14 @@ def stop_on_signal() -> Event:
     return stop
 
 
+def _call(command: Any, name: str, arguments: list[str]) -> None:
+    """Goes straight to the command. Parsing for its groups would load pydantic even for --help."""
+    if arguments and (inner := getattr(command, "commands", {}).get(arguments[0])):
+        _call(inner, f"{name} {arguments[0]}", arguments[1:])
+    else:
+        command(arguments, prog_name=name)
+
+
 def enter(app: Typer) -> None:
     prepare_process()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that partial files are removed
@@ -74,6 +82,6 @@ def enter(app: Typer) -> None:
             stop = stop_on_signal()
             code = run_cameras(configured.arguments, configured.cameras, stop)
             sys.exit(INTERRUPTED if stop.is_set() else code)
-        group(configured.arguments)
+        _call(group, Path(sys.argv[0]).name, configured.arguments)
     except USER_ERRORS as error:
         sys.exit(f"sparsecam: {describe(error)}")

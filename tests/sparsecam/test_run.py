@@ -144,7 +144,7 @@ def test_help_loads_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "--sensing" in done.stdout and "typer" in loaded
-    assert not loaded & {"numpy", "numba", "cv2", "av", "onnx", "torch", "zmq"}
+    assert not loaded & {"numpy", "numba", "cv2", "av", "onnx", "torch", "zmq", "pydantic"}
 
 
 def test_doctor_and_a_build_ahead_of_time_agree_on_what_runs():
