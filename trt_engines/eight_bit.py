@@ -1,8 +1,9 @@
-"""Derives ONNX Runtime's INT8 graph from a calibrated one of Conv, Relu, Add and nearest Resize.
+"""Derives ONNX Runtime's INT8 graph from a calibrated one.
 
-Its own quantiser takes seconds and gives all channels of a tensor one step, which drowns the quiet
-ones. Here each channel also has a gain, which the convolutions on either side fold into their
-weights. The first and the last convolutions stay in FP32.
+That may hold Conv, Relu, Add and nearest-neighbour doubling, and must end in 1x1 convolutions.
+ONNX Runtime's own quantiser gives all channels of a tensor one step, which drowns the quiet ones.
+Here each channel also has a gain, which the convolutions on either side fold into their weights.
+The first and the last convolutions stay in FP32.
 """
 
 from __future__ import annotations
@@ -14,13 +15,14 @@ import numpy as np
 from onnx import ModelProto, NodeProto
 
 from trt_engines.calibration import Ranges, read_ranges, results
-from trt_engines.graph_builder import GraphBuilder, settings_of
+from trt_engines.graph_builder import GraphBuilder, ints, settings_of
 from trt_engines.onnx_files import weights_of
 
 FLOAT_LAYERS = 2  # the most sensitive, and no quicker in INT8 once their output is converted
 # Without VNNI, x86 adds two products of a dense convolution in 16 bits. 255 * 64 * 2 just fits.
 DENSE_LEVELS, DEPTHWISE_LEVELS = 64, 127
 MAX_GAIN = 8
+_CHANNELS_LAST, _CHANNELS_FIRST = [0, 2, 3, 1], [0, 3, 1, 2]
 
 
 class _Bytes(NamedTuple):
@@ -97,7 +99,7 @@ class _Rewrite:
         # The bias takes back what rounding the weights adds on average.
         errors = (levels * steps[:, None, None] - exact).sum(2)
         bias -= (errors * self._ranges[source].mean.reshape(by_weight) * gain_in).sum(1)
-        weights = levels.astype(np.int8).reshape(weight.shape), steps, np.int8(0)
+        weights = levels.astype(np.int8).reshape(weight.shape), steps.astype(np.float32), np.int8(0)
         scale, whole_bias = self._scale(result), np.rint(bias / steps / taken.step).astype(np.int32)
         name = self._graph.add(
             "QLinearConv", *taken, *weights, *scale, whole_bias, **settings_of(node)
@@ -111,12 +113,29 @@ class _Rewrite:
             name = add("QLinearAdd", *first, *second, *scale, domain="com.microsoft")
             self._bytes[result] = _Bytes(name, *scale)
         elif node.op_type == "Resize":
-            taken = self._in_bytes(node.input[0])
-            name = add("Resize", taken.name, *node.input[1:], **settings_of(node))
-            self._bytes[result] = taken._replace(name=name)
+            self._double(node)
+        elif node.op_type == "Conv" and node.input[0] in self._bytes:
+            self._predict(node)
         else:
             inputs = [self._weights.get(name, name) for name in node.input]
-            if node.op_type == "Conv" and node.input[0] in self._bytes:
-                inputs[0] = add("DequantizeLinear", *self._bytes[node.input[0]])
-                inputs[1] = inputs[1] / self._gains[node.input[0]][:, None, None]
             add(node.op_type, *inputs, name=result, **settings_of(node))
+
+    # ONNX Runtime keeps bytes with their channels last, so the transposes of these two cancel.
+
+    def _double(self, node: NodeProto) -> None:
+        """Its own Resize copies such a tensor byte by byte."""
+        add, taken = self._graph.add, self._in_bytes(node.input[0])
+        channels = len(self._gains[node.input[0]])
+        name = add("Transpose", taken.name, perm=_CHANNELS_LAST)
+        name = add("Reshape", add("Concat", name, name, axis=3), ints(0, 0, 1, -1, channels))
+        name = add("Reshape", add("Concat", name, name, axis=2), ints(0, -1, 1, 0, 0))
+        name = add("Transpose", add("Squeeze", name, ints(2)), perm=_CHANNELS_FIRST)
+        self._bytes[node.output[0]] = taken._replace(name=name)
+
+    def _predict(self, node: NodeProto) -> None:
+        add, (source, weight, bias) = self._graph.add, node.input
+        name, step, zero = self._bytes[source]
+        name = add("DequantizeLinear", add("Transpose", name, perm=_CHANNELS_LAST), step, zero)
+        name = add("MatMul", name, (self._weights[weight].squeeze((2, 3)) / self._gains[source]).T)
+        name = add("Add", name, self._weights[bias])
+        add("Transpose", name, name=node.output[0], perm=_CHANNELS_FIRST)

@@ -12,6 +12,10 @@ OPSET = 17  # the newest that JetPack 6's TensorRT reads without surprises
 _IR_VERSION = 8  # that of the opset
 
 
+def ints(*values: int) -> np.ndarray:
+    return np.array(values, np.int64)
+
+
 def settings_of(node: NodeProto) -> dict[str, Any]:
     return {setting.name: helper.get_attribute_value(setting) for setting in node.attribute}
 

@@ -20,6 +20,7 @@ from trt_engines.runner import Network
 if TYPE_CHECKING:
     from edge.ccn_yolo.network import CcnYolo
 
+SHORTEST_LONG_SIDE = 320  # a thumbnail that is enlarged further only blurs, and scores worse
 _LIMITED_GREY = 16 + 128 * 219 / 255
 
 
@@ -57,7 +58,8 @@ class CcnModel:
         return CcnYolo(len(self.labels))
 
     def placement(self, form: PictureFormat) -> Placement:
-        size = fitted_size(form, self._long_side, self._long_side)
+        side = min(self._long_side, max(2 * max(form.width, form.height), SHORTEST_LONG_SIDE))
+        size = fitted_size(form, side, side)
         return Placement(_room(*size), *size)
 
     def fit(self, picture: Picture) -> Fitted:

@@ -13,23 +13,19 @@ from onnx import TensorProto, compose, helper
 from edge.ccn_yolo.fitting import Placement, part_to_halve
 from edge.ccn_yolo.own import CcnModel, input_scale
 from protocol.pictures import PictureFormat
-from trt_engines.graph_builder import GraphBuilder
+from trt_engines.graph_builder import GraphBuilder, ints
 from trt_engines.runner import Network
 
 if TYPE_CHECKING:
     from torch import nn
 
 
-def _ints(*values: int) -> NDArray[np.int64]:
-    return np.array(values, np.int64)
-
-
 def _padding(shape: Sequence[int], room: Sequence[int]) -> NDArray[np.int64]:
-    return _ints(0, 0, 0, 0, 0, 0, room[0] - shape[0], room[1] - shape[1])
+    return ints(0, 0, 0, 0, 0, 0, room[0] - shape[0], room[1] - shape[1])
 
 
 def _resize(graph: GraphBuilder, plane: str, height: int, width: int) -> str:
-    return graph.add("Resize", plane, "", "", _ints(1, 1, height, width), mode="linear")
+    return graph.add("Resize", plane, "", "", ints(1, 1, height, width), mode="linear")
 
 
 def _fit(graph: GraphBuilder, planes: list[str], form: PictureFormat, place: Placement) -> str:
@@ -38,7 +34,7 @@ def _fit(graph: GraphBuilder, planes: list[str], form: PictureFormat, place: Pla
         if index == 0 and (part := part_to_halve(shape, place.width, place.height)):
             rows, columns = (range(side)[each] for side, each in zip(shape, part, strict=True))
             starts, ends, steps = np.array([(r.start, r.stop, r.step) for r in (rows, columns)]).T
-            plane = graph.add("Slice", plane, starts, ends, _ints(2, 3), steps)
+            plane = graph.add("Slice", plane, starts, ends, ints(2, 3), steps)
             plane = _resize(graph, plane, len(rows) // 2, len(columns) // 2)
         plane = _resize(graph, plane, place.height, place.width)
         gain, offset = map(np.float32, input_scale(form.full_range, chroma=index > 0))
@@ -53,9 +49,9 @@ def _sense(graph: GraphBuilder, planes: list[str], form: PictureFormat, matrix: 
     for plane, shape in zip(planes, form.plane_shapes, strict=True):
         room = [side + -side % block for side in shape]
         plane = graph.add("Pad", plane, _padding(shape, room), mode="edge")
-        strips = graph.add("Reshape", plane, _ints(-1, block, room[1] // block, block))
+        strips = graph.add("Reshape", plane, ints(-1, block, room[1] // block, block))
         squares = graph.add("Transpose", strips, perm=[0, 2, 1, 3])
-        blocks.append(graph.add("Reshape", squares, _ints(-1, block**2)))
+        blocks.append(graph.add("Reshape", squares, ints(-1, block**2)))
     centred = graph.add("Add", graph.add("Concat", *blocks, axis=0), np.float32(-128))
     # Not a Conv, which would run in FP16 and round measurements by more than the quantiser does.
     return graph.add("MatMul", centred, matrix.T)

@@ -127,6 +127,11 @@ def test_suppression_keeps_what_opencvs_does(count):
     assert kept.tolist() == [index for index in theirs if classes[index] != 1]
 
 
+@pytest.mark.parametrize(("side", "fitted"), [(16, 320), (160, 320), (176, 352), (640, 416)])
+def test_thumbnails_are_enlarged_less(detect, side, fitted):
+    assert detect.model.placement(PictureFormat(side, side)).room == (fitted, fitted)
+
+
 def test_confidence_runs_from_nothing_to_the_most_objects_that_a_frame_holds(detect, street):
     for confidence, count in ((1, 0), (0, MAX_OBJECTS)):
         with Detector(detect.model, confidence) as detector:

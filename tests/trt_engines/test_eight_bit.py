@@ -36,13 +36,13 @@ def pyramid(rng):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_int8_graph_keeps_quiet_channels_and_its_ends_in_float(seed):
+def test_the_int8_graph_keeps_quiet_channels_and_its_first_layers_in_float(seed):
     rng = np.random.default_rng(seed)
     model = pyramid(rng)
     picture, *others = rng.normal(size=(9, 1, 3, 16, 24)).astype(np.float32)
     calibrate(model, others)
     kinds = [n.op_type for n in to_eight_bit(model).graph.node if "Conv" in n.op_type]
-    assert kinds == ["Conv"] * 2 + ["QLinearConv"] * 3 + ["Conv"]
+    assert kinds == ["Conv"] * 2 + ["QLinearConv"] * 3
     exact, quick = (
         open_runner(Network(Path("pyramid"), graph=model, on_cpu=on_cpu))(picture)[0]
         for on_cpu in (None, to_eight_bit)
