@@ -48,14 +48,15 @@ def cloud(
 
             listener, site = stack.enter_context(listen(web)), Site(store, decoding, backend)
         if decoding.decoder != DecoderName.none:
-            from cloud.renderer import Observer, Renderer
+            from cloud.renderer import Renderer
             from cloud.video_series import VIDEO_SECONDS
+            from cloud.web.live import LiveFrames
             from sparsecam.first_use import load_decoder
 
             renderer = Renderer(
                 decoding,
                 backend,
-                site.live if site else Observer(),
+                site.live if site else LiveFrames(),  # which nobody watches
                 boxes=boxes,
                 video_seconds=VIDEO_SECONDS,
                 scheduler=scheduler,
