@@ -22,7 +22,7 @@ _BLOCK_KINDS = 2  # whole, split
 _CLASSES = 24  # half octaves of the size that a level's neighbours predict
 CONTEXTS = (max(_ZONE_OF_BAND) + 1) * _BLOCK_KINDS * _CLASSES
 
-_NEIGHBOUR_WEIGHTS = (10, 8, 6, 5, 4, 4, 3, 3)  # nearest first
+_NEIGHBOUR_WEIGHTS = (12, 10, 5, 4, 3, 3)  # nearest first
 _MAX_SIZE = 255  # keeps the weighted sums in int16
 _BATCH, _LANES = 64, 16
 

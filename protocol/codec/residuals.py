@@ -37,6 +37,8 @@ HALVE_FROM = 0.01
 QUARTER_FROM = 0.07
 NOISE_SHARE = 0.08  # of a step squared: slopes that send nothing in any mode
 
+RESTART_BELOW = 1.15  # the block's own variance over that of its change
+
 # Measuring goes from coarse to fine, and stops when so little energy is left, in steps squared.
 LEFT_AFTER_LARGE = 6.0
 LEFT_AFTER_SMALL = 48.0  # what the last rows did not hold is then likely to be grain
@@ -98,7 +100,7 @@ def _take_residual(
             own_sums, own_energies = own_sums + new, own_energies + pair_products(new, new)
     error, own_energy = total(errors), total(own_energies)
     change_sum, own_sum = total(pair_products(sums, 1)), total(pair_products(own_sums, 1))
-    if own_energy - own_sum**2 / PLACES >= 0.99 * (error - change_sum**2 / PLACES):
+    if own_energy - own_sum**2 / PLACES >= RESTART_BELOW * (error - change_sum**2 / PLACES):
         return 0, error, error
     level = flat_level(reference, at)
     for x in range(0, PLACES, HALF):

@@ -11,23 +11,26 @@ from protocol.codec.update import CELL, QUARTERS, Vectors
 from protocol.lanes import (
     Number,
     cast,
+    filled,
     inlined,
     kernel,
     larger,
     load,
     load_rows,
+    pair_products,
     smaller,
     store,
     total,
 )
 from protocol.pictures import Plane
 
-# These are sums of absolute differences over a cell, in steps.
-DIFFERENCE_PER_BIT = 0.55
-GOOD_ENOUGH = 28.0  # searching further would chase noise
-FAR_OFF = 100.0  # then it is worth trying a ring of vectors, for motion that has just begun
+# These are a cell's roughness, in steps.
+ROUGHNESS_PER_BIT = 0.024
+GOOD_ENOUGH = 2.0  # searching further would chase noise
+FAR_OFF = 9.0  # then it is worth trying a ring of vectors, for motion that has just begun
 
-STATED_BITS = 5.0
+MEAN_FORGIVEN = 0.9  # a change of brightness is cheaper to send than to chase along a gradient
+STATED_BITS = 6.0
 MAX_MOVES = 16
 _RING = np.array([(6, 0), (4, 4), (0, 6), (-4, 4), (-6, 0), (-4, -4), (0, -6), (4, -4)])
 _CELL_PIXELS = CELL * CELL
@@ -35,35 +38,47 @@ _REACH = MAX_VECTOR // QUARTERS - 1
 
 
 @inlined
-def _difference(cell: Plane, other: Plane, at: int) -> Number:
-    ours, theirs = load(cell, 0, _CELL_PIXELS), load_rows(other, at, other.shape[1], CELL, CELL)
+def _roughness(cell: Plane, other: Plane, at: int) -> Number:
+    """The length of the difference, which judges better than the sum that the descent follows."""
+    sums, squares = filled(np.int16(0), CELL), filled(np.int32(0), 8)
+    for y in range(CELL):
+        change = cast(load(cell, y * CELL, CELL), np.int16)
+        change -= cast(load(other, at + y * other.shape[1], CELL), np.int16)
+        sums, squares = sums + change, squares + pair_products(change, change)
+    of_mean = total(cast(sums, np.int32)) ** 2 / _CELL_PIXELS
+    return np.sqrt(np.float32(total(squares) - MEAN_FORGIVEN * of_mean))
+
+
+@inlined
+def _at_whole(cell: Plane, reference: Plane, top: int, left: int) -> Number:
+    """The sum of a cell's absolute differences from the reference, at whole pixels."""
+    height, width = reference.shape
+    at = clamped(top, height) * width + clamped(left, width)
+    ours, theirs = load(cell, 0, _CELL_PIXELS), load_rows(reference, at, width, CELL, CELL)
     # In bytes: widening first would get hoisted out of the search, and be five times slower.
     return total(cast(larger(ours, theirs) - smaller(ours, theirs), np.int32))
 
 
 @inlined
-def _at_whole(cell: Plane, reference: Plane, top: int, left: int) -> Number:
-    """How much a cell differs from the reference at a position in whole pixels."""
-    height, width = reference.shape
-    return _difference(cell, reference, clamped(top, height) * width + clamped(left, width))
-
-
-@inlined
 def _fraction(before: int, best: int, after: int) -> int:
     """Where a V through three differences has its tip, in quarters from the middle one."""
-    rise = max(before, after) - best
-    return min(max(round(2 * (before - after) / rise), -2), 2) if rise > 0 else 0
+    rise, tilt = max(before, after) - best, 4 * (before - after)
+    return (
+        (tilt > rise) + (tilt > 3 * rise) - (tilt < -rise) - (tilt < -3 * rise) if rise > 0 else 0
+    )
 
 
 @inlined
 def _search(
-    cell: Plane, reference: Plane, top: int, left: int, best: int, starts: NDArray[np.int64]
+    cell: Plane, reference: Plane, top: int, left: int, starts: NDArray[np.int64], count: int
 ) -> tuple[int, int]:
-    """Descends from the best of `starts`, or from no motion, whose difference is `best`."""
+    """Descends from the best of the first `count` of `starts`."""
     x = y = west = east = north = south = 0
-    for index in range(len(starts)):
+    best = _CELL_PIXELS * 256
+    for index in range(count):
         start_x, start_y = starts[index, 0], starts[index, 1]
-        if (start_x != x or start_y != y) and max(abs(start_x), abs(start_y)) < _REACH:
+        is_new = index == 0 or ((start_x != x or start_y != y) and (start_x != 0 or start_y != 0))
+        if is_new and max(abs(start_x), abs(start_y)) < _REACH:
             difference = _at_whole(cell, reference, top + start_y, left + start_x)
             if difference < best:
                 best, x, y = difference, start_x, start_y
@@ -99,9 +114,9 @@ def find_vectors(
     (rows, columns, _), all_bits = earlier.shape, 0.0
     cell, moved = np.empty((CELL, CELL), np.uint8), np.empty((CELL, CELL), np.uint8)
     scratch = np.empty((CELL + 3, CELL), np.uint8)
-    starts = np.empty((4 + len(_RING), 2), np.int64)
+    starts = np.zeros((5 + len(_RING), 2), np.int64)  # no motion, four neighbours' and the ring
     for index in range(len(_RING)):
-        starts[4 + index, 0], starts[4 + index, 1] = _RING[index, 0], _RING[index, 1]
+        starts[5 + index, 0], starts[5 + index, 1] = _RING[index, 0], _RING[index, 1]
     for row in range(rows):
         for column in range(columns):
             index = row // 2 * (columns // 2) + column // 2
@@ -110,27 +125,29 @@ def find_vectors(
             top, left, step = MARGIN + row * CELL, MARGIN + column * CELL, steps[index]
             at = (index * BLOCK + row % 2 * CELL) * BLOCK + column % 2 * CELL
             store(cell, 0, load_rows(source, at, BLOCK, CELL, CELL))
-            still = _at_whole(cell, reference, top, left)
-            expected_x = expected_vector(vectors, row, column, 0)
-            expected_y = expected_vector(vectors, row, column, 1)
-            lowest, x, y, bits = np.float64(still), expected_x, expected_y, 0.0
+            lowest = _roughness(cell, reference, top * reference.shape[1] + left)
+            x = expected_x = expected_vector(vectors, row, column, 0)
+            y = expected_y = expected_vector(vectors, row, column, 1)
+            bits = 0.0
             for searching in (False, True):
                 if searching:
                     if lowest < GOOD_ENOUGH * step:
                         break
                     for axis in range(2):
-                        starts[0, axis] = vectors[row, max(column - 1, 0), axis] + 2 >> 2
-                        starts[1, axis] = vectors[max(row - 1, 0), column, axis] + 2 >> 2
-                        starts[2, axis] = earlier[row, column, axis] + 2 >> 2
-                        starts[3, axis] = earlier[min(row + 1, rows - 1), column, axis] + 2 >> 2
-                    tried = starts[: len(starts) if lowest > FAR_OFF * step else 4]
-                    x, y = _search(cell, reference, top, left, still, tried)
-                    spread = (1.0 + abs(x - expected_x)) * (1 + abs(y - expected_y))
-                    bits = STATED_BITS + 2 * np.log2(spread)
+                        starts[1, axis] = vectors[row, max(column - 1, 0), axis] + 2 >> 2
+                        starts[2, axis] = vectors[max(row - 1, 0), column, axis] + 2 >> 2
+                        starts[3, axis] = earlier[row, column, axis] + 2 >> 2
+                        starts[4, axis] = earlier[min(row + 1, rows - 1), column, axis] + 2 >> 2
+                    count = len(starts) if lowest > FAR_OFF * step else 5
+                    x, y = _search(cell, reference, top, left, starts, count)
+                    if x == expected_x and y == expected_y:
+                        break
+                    spread = (1 + abs(x - expected_x)) * (1 + abs(y - expected_y))
+                    bits = STATED_BITS + 2 * np.log2(np.float32(spread))
                 if x == 0 and y == 0:
                     continue
                 interpolate(reference, top * 8 + 2 * y, left * 8 + 2 * x, CELL, scratch, moved, 0)
-                cost = _difference(cell, moved, 0) + DIFFERENCE_PER_BIT * step * bits
+                cost = _roughness(cell, moved, 0) + ROUGHNESS_PER_BIT * step * bits
                 if cost < lowest:
                     lowest, all_bits = cost, all_bits + bits + 0.5
                     vectors[row, column, 0], vectors[row, column, 1] = x, y

@@ -11,7 +11,7 @@ from protocol.chunks import ChunkDecoder
 from protocol.sensing.operators import operator_from_bytes
 from tests.faults.rig import audit
 
-DIGESTS = {"default": "0ca574a04f6d3ae7", "cr": "332bfd0c8a566d39", "ccn": "bc17b6218aad1acb"}
+DIGESTS = {"default": "0d4251ee032a079f", "cr": "332bfd0c8a566d39", "ccn": "bc17b6218aad1acb"}
 
 
 def pinned_store(folder, with_index):
