@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 import psutil
 
 from protocol.errors import SparsecamError
-from sparsecam.process import USER_ERRORS, describe
+from sparsecam.process import USER_ERRORS, describe, prepare_process
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +57,8 @@ def _context() -> ForkServerContext:
 def _run(work: Callable[[Connection], object], parent: Connection) -> None:
     """Stays until it is killed or orphaned, so that its parent can still read its CPU time."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    prepare_process()
+    logging.disable(logging.INFO)  # or every child would say which back end it chose
 
     def end_with_parent() -> None:
         multiprocessing.parent_process().join()  # type: ignore[union-attr]

@@ -14,7 +14,7 @@ from benchmarks.setup import Setup
 from benchmarks.timing import Stopwatch
 from edge.ccn_yolo.detector import Detector, open_model
 from edge.ccn_yolo.model import SHIPPED_MODEL, model_path
-from edge.options import EdgeOptions, Sensing
+from edge.options import NO_DETECTOR, EdgeOptions, Sensing
 from edge.rate import plan_rate
 from protocol.codec.layout import Layout
 from protocol.codec.sensors import new_sensor
@@ -46,7 +46,9 @@ def _ccn_sensing(picture: Picture) -> Callable[[Picture], object]:
 
 def measure(setup: Setup) -> Iterator[Row]:
     clip = Clip.read(setup.clips[0], FRAMES)
-    form, peer = clip.pictures[0].format, model_path(setup.detector)
+    form, peer = clip.pictures[0].format, SHIPPED_MODEL
+    if setup.detector != NO_DETECTOR:
+        peer = model_path(setup.detector)
     with ExitStack() as stack:
         detectors = {
             str(path): stack.enter_context(
@@ -59,10 +61,12 @@ def measure(setup: Setup) -> Iterator[Row]:
         seconds = _median_seconds(
             clip.pictures, {**detectors, "network": lambda _: ours.runner(fitted.tensor)}
         )
-        case, backend = f"{form.width}x{form.height}", ours.runner.backend.value
+        case, backend = f"{form.width}x{form.height}", ours.backend.value
         beside = (peer.name, 1 / seconds[str(peer)]) if peer != SHIPPED_MODEL else (None, None)
         yield Row(case, 1 / seconds[str(SHIPPED_MODEL)], "fps", backend, *beside)
         yield Row(f"{case}-network-alone", 1 / seconds["network"], "fps", backend)
+        added = 100 * (seconds[str(SHIPPED_MODEL)] / seconds["network"] - 1)
+        yield Row(f"{case}-pre-and-post", added, "% added to the network", backend)
 
         small = clip.resized(fitted.width, fitted.height).pictures
         seconds = _median_seconds(small, {"detect": ours, "sense": _ccn_sensing(small[0])})

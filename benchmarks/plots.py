@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from benchmarks.peers import Point
 from protocol.pictures import Plane
@@ -43,7 +44,7 @@ class Panel(NamedTuple):
     x_label: str
     y_label: str
     lines: Mapping[str, Mapping[float, float]]
-    scale: str = "linear"  # of both axes
+    logarithmic: bool = False
 
 
 def draw_panels(panels: Sequence[Panel], path: Path) -> None:
@@ -54,7 +55,12 @@ def draw_panels(panels: Sequence[Panel], path: Path) -> None:
     figure, handles = Figure((4.2 * columns + 2, 3.8 * rows), layout="constrained"), {}
     for index, panel in enumerate(panels, 1):
         axes = figure.add_subplot(rows, columns, index, xlabel=panel.x_label, ylabel=panel.y_label)
-        axes.set(xscale=panel.scale, yscale=panel.scale)
+        if panel.logarithmic:
+            axes.set(xscale="log", yscale="log")
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+                axis.set_major_formatter("{x:,g}")
+                axis.set_minor_formatter("")
         axes.grid(alpha=0.3)
         for name, points in panel.lines.items():
             dashes, colour = divmod(names.index(name), 10)

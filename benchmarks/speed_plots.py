@@ -18,11 +18,11 @@ def _draw_bars(rows: Sequence[Row], path: Path) -> None:
     figure = Figure((8, 1.2 + 0.5 * len(rows)), layout="constrained")
     axes = figure.add_subplot(xscale="log", xlabel=rows[0].unit)
     for place, row in enumerate(rows):
-        bars = {"sparsecam": row.value, row.peer or "": row.peer_value}
+        bars = {"": row.value, f", {row.peer}": row.peer_value}
         for index, (name, value) in enumerate(bars.items()):
             if value:
                 bar = axes.barh(place + 0.4 * index, value, 0.4, color=f"C{index}")
-                axes.bar_label(bar, [f"{text(value)} {name}"], padding=3, parse_math=False)
+                axes.bar_label(bar, [f"{text(value)}{name}"], padding=3, parse_math=False)
     axes.set_yticks(range(len(rows)), [row.case for row in rows], parse_math=False)
     values = [value for row in rows for value in (row.value, row.peer_value) if value] or [1]
     axes.set_xlim(min(values) / 3, max(values) * 8)
@@ -42,7 +42,9 @@ def _panels(rows: Sequence[Row], by_cameras: bool) -> list[Panel]:
             if value := getattr(row, field):
                 lines[name][x] = value
         ordered = {name: dict(sorted(points.items())) for name, points in lines.items()}
-        panels.append(Panel("cameras" if by_cameras else "megapixels", label, ordered, "log"))
+        panels.append(
+            Panel("cameras" if by_cameras else "megapixels", label, ordered, logarithmic=True)
+        )
     return panels
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -23,15 +24,13 @@ from cloud.decoders import open_decoder
 from cloud.reconstruction import Reconstruction
 from cloud.store import StoreWriter
 from cloud.writers import Mp4Writer
-from edge.ccn_yolo.detector import Detector, open_model
-from edge.ccn_yolo.model import model_path
+from edge.analysis import Analysis
 from edge.encoder import Encoder
 from edge.field_options import FieldOptions
-from edge.options import NO_DETECTOR
 from edge.rate import plan_rate
 from edge.spool import Spool
 from protocol.chunks import ChunkDecoder
-from protocol.detections import Detections
+from protocol.pictures import Frame
 
 WARM_UP = 2  # frames that load and compile, and are in no figure
 FEWEST, MOST = 3, 60  # frames after those; the most take in one key frame
@@ -60,24 +59,21 @@ def _chunk_row(stage: str, seconds: list[float], tape: Tape) -> Row:
 
 
 def _edge_stages(setup: Setup, path: Path, folder: Path) -> tuple[list[Row], Tape]:
-    options, watch, chunks = setup.sending(), Stopwatch[str](), []
-    backends, plan = {"read": "ffmpeg", "detect": "", "encode": "numba"}, plan_rate(options)
-    with ExitStack() as stack:
-        detector, found = None, Detections()
-        if options.detector != NO_DETECTOR:
-            model = open_model(model_path(options.detector))
-            detector = stack.enter_context(Detector(model, options.confidence, setup.backend))
-        labels = detector.model.labels if detector else ()
-        encoder = Encoder(hello := plan.hello(options.camera, setup.interval_us, labels), plan)
-        frames = watch.each("read", looped(path, WARM_UP + MOST, setup.interval_us))
+    options, watch, chunks = replace(setup.sending(), detect_every=1), Stopwatch[str](), []
+    plan = plan_rate(options)
+    analysis = Analysis(options, plan, setup.backend)
+    encoder = Encoder(hello := plan.hello(options.camera, setup.interval_us, analysis.labels), plan)
+    frames = watch.each("read", looped(path, WARM_UP + MOST, setup.interval_us))
+    already_read: deque[Frame] = deque()
+    with closing(analysis(iter(already_read.popleft, None))) as analysed:
         for frame in _within(setup.seconds, frames):
-            if detector:
-                with watch.timing("detect"):
-                    found = detector(frame.picture)
-                backends["detect"] = detector.runner.backend.value
+            already_read.append(frame)
+            with watch.timing("detect"):
+                each = next(analysed)
             with watch.timing("encode"):
-                chunks += encoder.add(frame, found)
-    rows = [_row(stage, seconds, backends[stage]) for stage, seconds in watch.seconds.items()]
+                chunks += encoder.add(frame, each.detections, measured=each.measured)
+    backends = {"read": "ffmpeg", "detect": analysis.detector_backend, "encode": "numba"}
+    rows = [_row(stage, watch.seconds[stage], name) for stage, name in backends.items() if name]
 
     tape = Tape(hello, chunks + encoder.chunks.flush())
     with Spool(folder / "spool", options.camera, FieldOptions().spool_bytes) as spool:

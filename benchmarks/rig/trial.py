@@ -26,6 +26,7 @@ from cloud.store import Recording, StoreReader
 
 POLL_S = 0.01  # a frame is seen in the store at most this late
 POWER_EVERY_S = 0.1
+UNPACED_PATIENCE = 4  # times the length of the footage; a slower trial is cut short
 SETTLE_S = 0.3  # between the warm-up and the start
 
 
@@ -86,8 +87,9 @@ class Trial:
         nodes.sleep_until(self._start_s)
 
         cpu_before_s = {child: child.cpu_s for child in everyone}
-        last_due_s = table.due_s(table.cameras, table.end_frame) if table.paced else math.inf
-        while not self.last.complete and self._now_s() < last_due_s + MAX_LATENCY_S:
+        length_s = replace(table, paced=True).due_s(table.cameras, table.end_frame)
+        limit_s = MAX_LATENCY_S + length_s * (1 if table.paced else UNPACED_PATIENCE)
+        while not self.last.complete and self._now_s() < limit_s:
             poll()
             if self._now_s() > POWER_EVERY_S * len(self._watts) and (watts := jetson.watts()):
                 self._watts.append(watts)

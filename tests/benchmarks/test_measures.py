@@ -37,7 +37,11 @@ def test_bench_prints_rows_in_the_documented_form(tmp_path):
         assert cv2.imread(str(tmp_path / f"{name}.png")).std() > 0
     assert {row["name"] for row in rows} == set(names)
     assert all({"case", "unit", "backend", "hardware"} < row.keys() for row in rows)
-    assert all(row["value"] > 0 for row in rows if row["name"] != "gain")
+    assert all(
+        row["value"] > 0
+        for row in rows
+        if row["name"] != "gain" and "pre-and-post" not in row["case"]
+    )
 
     scores = {row["case"]: row["value"] for row in rows if row["unit"] == "dB"}
     assert scores["clip-ccn-rate0.33-weighted"] > scores["clip-ccn-rate0.33-textbook"]
