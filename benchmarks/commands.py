@@ -46,7 +46,8 @@ _NEEDS_DATA = {
 
 def bench(
     names: Annotated[
-        list[Name] | None, Argument(help="[default: those of speed, from omp to cloud]")
+        list[Name] | None,
+        Argument(metavar="NAME...", help=f"{', '.join(Name)}. [default: omp to cloud]"),
     ] = None,
     data: Annotated[
         list[Path] | None,
@@ -82,16 +83,21 @@ def bench(
     cameras: Annotated[
         list[int] | None,
         Option(
+            metavar="N",
             min=1,
             max=256,
             help="A count for edge and cloud; may be repeated. [default: search 1 to 16]",
         ),
     ] = None,
-    fps: Annotated[int, Option(min=1, max=240, help="The cameras' frame rate.")] = Setup.fps,
+    fps: Annotated[
+        int, Option(metavar="N", min=1, max=240, help="The cameras' frame rate.")
+    ] = Setup.fps,
     detect_every: Annotated[
-        int, Option(min=1, help="Cameras detect on every Nth frame.")
+        int, Option(metavar="N", min=1, help="Cameras detect on every Nth frame.")
     ] = Setup.detect_every,
-    seconds: Annotated[float, Option(help="How long a trial of cameras lasts.")] = Setup.seconds,
+    seconds: Annotated[
+        float, Option(metavar="S", help="How long a trial of cameras lasts.")
+    ] = Setup.seconds,
     backend: BackendOption = Backend.auto,
 ) -> None:
     """Measure speed, bytes and quality, and how many cameras this machine carries."""

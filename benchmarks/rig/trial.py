@@ -81,7 +81,7 @@ class Trial:
             and self.last.reached == self.stored.reached
         ):
             poll()
-        self._start_s = time.monotonic() + SETTLE_S
+        self._start_s = time.monotonic() + SETTLE_S + table.interval_us / 1e6
         for sender in self.senders:
             sender.pipe.send(self._start_s)
         nodes.sleep_until(self._start_s)
