@@ -47,7 +47,7 @@ _NEEDS_DATA = {
 def bench(
     names: Annotated[
         list[Name] | None,
-        Argument(metavar="NAME...", help=f"{', '.join(Name)}. [default: omp to cloud]"),
+        Argument(help="[default: those of speed, from omp to cloud]"),
     ] = None,
     data: Annotated[
         list[Path] | None,

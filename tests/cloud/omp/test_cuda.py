@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from benchmarks import omp as benchmark
+from benchmarks.setup import Setup
 from cloud.omp import Problem, cuda, open_solver, selection
 from tests.cloud.omp.problems import solve, unit_dictionary
 from tests.cloud.omp.shim_pycuda import Error
@@ -112,3 +114,13 @@ def test_a_failed_launch_is_an_engine_error(gpu):
 def test_a_problem_too_large_for_shared_memory_is_refused(gpu):
     with pytest.raises(EngineError, match="shared memory"):
         open_solver(Problem(np.ones((13_000, 2)), 1), Backend.tensorrt)
+
+
+def test_the_benchmark_leads_with_cuda_and_checks_it_against_the_cpu(gpu, monkeypatch, caplog):
+    for name, value in {"SIGNALS": 2, "GPU_SIGNALS": 2, "ROUNDS": 1}.items():
+        monkeypatch.setattr(benchmark, name, value)
+    monkeypatch.setitem(sys.modules, "orthogonal_matching_pursuit_gpu", None)
+    rows = {row.case: row for row in benchmark.measure(Setup([], None, None, Backend.tensorrt))}
+    assert (rows["85x256"].backend, rows["85x256-1-thread"].backend) == ("cuda", "numba")
+    assert rows["85x256-beside-cpu-agreement"].value == 100
+    assert "pip install orthogonal-matching-pursuit-gpu" in caplog.text
