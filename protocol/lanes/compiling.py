@@ -14,9 +14,9 @@ Lanes: TypeAlias = Any  # a vector; it exists inside kernels only
 Number: TypeAlias = Any  # in a kernel, where Python's numbers and NumPy's are one
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # Counting references to arrays would cost more than most of these functions do.
-_INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
