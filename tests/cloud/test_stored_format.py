@@ -1,7 +1,10 @@
 """`store_v1` holds generated pictures. Every version, on every machine, must read it alike."""
 
 import hashlib
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -46,3 +49,10 @@ def test_a_version_1_store_has_the_same_gaps_and_clock(tmp_path, with_index):
     assert audit(folder, "gaps") == [(23, lost)]
     with StoreReader(folder) as store:
         assert store.recordings("gaps")[0].clock == "corrected"
+
+
+@pytest.mark.soak
+def test_a_processor_without_wide_vectors_decodes_it_alike(tmp_path):
+    plain = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "same_integers"]
+    assert subprocess.run(command, env=plain).returncode == 0

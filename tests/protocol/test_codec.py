@@ -15,7 +15,7 @@ from protocol.codec.layout import Layout
 from protocol.codec.payloads import PayloadReader, PayloadWriter
 from protocol.codec.sampler import FIXED_AIM, Aim, Sampler
 from protocol.codec.state import new_state
-from protocol.errors import ProtocolError
+from protocol.errors import ProtocolError, SparsecamError
 from protocol.messages import pack
 from protocol.pictures import Frame, Picture, PictureFormat
 from protocol.sensing import shipped_learned
@@ -95,6 +95,27 @@ def test_a_slow_fade_is_followed():
     scene = walkers(1)[0].picture.planes[0]
     frames = gray_frames([(scene * (1 - step / 300)).astype(np.uint8) for step in range(59)])
     assert psnrs(frames, linear(frames)[1]).min() >= 35
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_fine_stripes_that_appear_between_key_frames_are_sent(axis):
+    flat = np.full((64, 64), 120, np.uint8)
+    frames = gray_frames([flat, flat + (np.indices(flat.shape)[axis] % 2 * 12).astype(np.uint8)])
+    assert psnrs(frames, linear(frames)[1])[1] >= 38
+
+
+@pytest.mark.parametrize("mode", MODES[::3])
+def test_planes_that_are_views_give_the_same_stream(mode):
+    frames = walkers(2, 70, 50, gray=True)
+    views = gray_frames([np.pad(f.picture.planes[0], 3).T.copy().T[3:-3, 3:-3] for f in frames])
+    ours, theirs = (recording(each, **mode)[1].payload for each in (frames, views))
+    assert ours == theirs
+
+
+def test_a_plane_of_the_wrong_size_is_refused():
+    picture = Picture(PictureFormat(64, 64, gray=True), (np.zeros((64, 96), np.uint8),))
+    with pytest.raises(SparsecamError, match="sizes that its format gives"):
+        recording([Frame(picture, 0)])
 
 
 def test_a_still_scene_sends_almost_nothing_between_key_frames():

@@ -54,3 +54,11 @@ def test_the_search_finds_a_pan(vector):
     source, vectors = to_blocks(moved(reference, vector), 32), earlier.copy()
     find_vectors(source, reference, changed, earlier, steps, vectors)
     assert np.abs(np.median(vectors, (0, 1)) - vector).max() <= 1
+
+
+def test_a_change_of_brightness_is_not_taken_for_motion():
+    ramp = np.add.outer(np.zeros(128, np.uint8), np.arange(40, 200, dtype=np.uint8))
+    earlier, vectors = np.zeros((2, 4, 6, 2), np.int16)
+    changed, steps = np.ones(6, np.bool_), np.full(6, 16, np.float32)
+    find_vectors(to_blocks(ramp[INSIDE] + 5, 32), ramp, changed, earlier, steps, vectors)
+    assert not vectors.any()
