@@ -24,6 +24,7 @@ from protocol.stages import in_background
 from trt_engines.backend import Backend
 
 CLOCK_STEP_S = 2.0  # more than any adjustment of a clock's speed explains
+CAMERA_PAUSE_S = 0.2  # then the chunk in the making goes out, as its next frame may never come
 
 
 @dataclass
@@ -71,6 +72,8 @@ class Capture:
                         encoder = Encoder(self.hello, self._plan)
                     self._keep(self._encoded(encoder, each), spool, stop)
                     self._count(encoder, each.frame, each.detections)
+                    if self.source.live and not analysed.comes_within(CAMERA_PAUSE_S):
+                        self._keep(encoder.chunks.flush(), spool, stop)
                 cut_short = False
             finally:
                 self.source.interrupt()  # or leaving would wait for a silent camera

@@ -74,6 +74,12 @@ def test_after_an_outage_the_newest_frames_go_first_and_the_videos_end_up_whole(
     assert lengths == [600] * minutes + [30]
 
 
+def test_the_last_frames_before_a_stall_are_stored_during_it(rig):
+    rig.cloud()
+    rig.edge(Camera(3, stalls=True))
+    wait_until(lambda: rig.frames() == 3)
+
+
 def test_a_cameras_troubles_reach_the_cloud_and_its_address_does_not(rig):
     cloud = rig.cloud()
     down = rig.edge(Camera(0, stalls=True))
