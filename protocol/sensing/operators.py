@@ -193,6 +193,7 @@ class Ccn(Operator):
         return rows.reshape(count, -1)
 
 
+@lru_cache(maxsize=16)
 def operator_from_bytes(data: bytes) -> Operator:
     if len(data) < 2 or data[0] not in _KINDS:
         raise ProtocolError("an operator of a kind that this version does not know")
