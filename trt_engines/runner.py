@@ -46,15 +46,23 @@ class Network:
 
 
 class Runner(ABC):
-    """Runs one network. It belongs to the thread that opened it."""
+    """Runs one network. It belongs to the thread that opened it, unless it is shared."""
 
     backend: Backend
+    device: torch.device | None = None  # where the torch back end computes
 
     def __init__(self, network: Network) -> None:
         self.network = network
         self.signature = network.signature
-        self._thread = threading.get_ident()
+        self._thread: int | None = threading.get_ident()
         self._closed = False
+        self._checked: list[tuple[tuple[int, ...], np.dtype]] | None = None
+
+    def share(self) -> None:
+        """Lets any thread call it. ONNX Runtime takes their calls at once, torch in turns."""
+        if self.backend == Backend.tensorrt:
+            raise EngineError("a TensorRT runner belongs to the thread that opened it")
+        self._thread = None
 
     def __call__(self, *arrays: np.ndarray) -> list[np.ndarray]:
         """Takes arrays in the graph's input order; the caller owns the float32 results."""
@@ -62,9 +70,11 @@ class Runner(ABC):
         if self._closed:
             raise EngineError(f"the runner of {name} is closed")
         # Only CUDA needs this, but a mistake should show on a machine without a GPU too.
-        if threading.get_ident() != self._thread:
+        if self._thread not in (None, threading.get_ident()):
             raise EngineError(f"the runner of {name} was opened on another thread")
-        self._check(arrays)
+        if (kinds := [(array.shape, array.dtype) for array in arrays]) != self._checked:
+            self._check(arrays)
+            self._checked = kinds
         return self.compute(arrays)
 
     def _check(self, arrays: Sequence[np.ndarray]) -> None:
@@ -86,6 +96,13 @@ class Runner(ABC):
     @abstractmethod
     def compute(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         """The back end's own work, on inputs that are already checked."""
+
+    def on_tensors(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """The same for tensors, unchecked. Only the torch back end spares them the trip here."""
+        import torch
+
+        outputs = self.compute([tensor.cpu().numpy() for tensor in tensors])
+        return [torch.from_numpy(output).to(tensors[0].device) for output in outputs]
 
     @abstractmethod
     def _release(self) -> None:

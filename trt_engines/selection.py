@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -17,7 +19,11 @@ from trt_engines.runner import Network, Runner
 from trt_engines.tensorrt_runner import DEFAULT_WORKSPACE_MB, TensorRtRunner, require_tensorrt
 from trt_engines.torch_runner import TorchRunner, require_torch_on_cuda
 
+if TYPE_CHECKING:
+    import torch
+
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 
 def open_runner(
@@ -69,6 +75,7 @@ class _AutoRunner(Runner):
     def __init__(self, network: Network, openers: dict[Backend, Callable[[], Runner]]) -> None:
         super().__init__(network)
         self._untried = list(openers.items())
+        self._turn = threading.Lock()  # no thread may call a back end that another is closing
         self._open_next(logging.INFO, {})
 
     def _open_next(self, log_level: int, problems: dict[Backend, str]) -> None:
@@ -81,21 +88,30 @@ class _AutoRunner(Runner):
                     raise
                 problems[self.backend] = str(error)
             else:
+                self.device = self._runner.device
                 _log_once(log_level, f"using {self.backend}: {_explain(problems)}")
                 return
 
     def compute(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return self._on_first_that_works(lambda runner: runner.compute(arrays))
+
+    def on_tensors(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        return self._on_first_that_works(lambda runner: runner.on_tensors(tensors))
+
+    def _on_first_that_works(self, call: Callable[[Runner], T]) -> T:
         while True:
-            try:
-                return self._runner.compute(arrays)
-            except EngineError as error:
+            with self._turn:
                 if not self._untried:
-                    raise
-                problem = str(error)
-            # After a CUDA fault even freeing memory fails, which must not stop the fallback.
-            with contextlib.suppress(EngineError):
-                self._runner.close()
-            self._open_next(logging.WARNING, {self.backend: problem})
+                    break
+                try:
+                    return call(self._runner)
+                except EngineError as error:
+                    problem = str(error)
+                # After a CUDA fault even freeing memory fails, which must not stop the fallback.
+                with contextlib.suppress(EngineError):
+                    self._runner.close()
+                self._open_next(logging.WARNING, {self.backend: problem})
+        return call(self._runner)
 
     def _release(self) -> None:
         self._runner.close()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from trt_engines.errors import EngineError, one_line
 from trt_engines.onnx_files import weights_of
 from trt_engines.reference import check_against_reference
 from trt_engines.runner import Network, Runner
+
+if TYPE_CHECKING:
+    import torch
 
 
 def require_torch_on_cuda() -> None:
@@ -31,17 +35,22 @@ def require_torch_on_cuda() -> None:
 
 class TorchRunner(Runner):
     backend = Backend.torch
+    device: torch.device
 
-    def __init__(self, network: Network, device: str = "cuda") -> None:
+    def __init__(self, network: Network, device: str = "cuda", half: bool = False) -> None:
+        """On CUDA it always computes in `half` precision."""
         super().__init__(network)
-        self._half = device.startswith("cuda")
-        if self._half:
+        on_cuda = device.startswith("cuda")
+        self._half = half or on_cuda
+        if on_cuda:
             require_torch_on_cuda()
         if network.module is None:
             raise EngineError(f"{network.path.name} has no torch module: choose another back end")
         import torch
 
-        self._device = torch.device(device)
+        from trt_engines.torch_device import as_cuda_graphs
+
+        self.device = torch.device(device)
         self._verified = False
         weights = weights_of(network.read())
         module = network.module()
@@ -49,36 +58,56 @@ class TorchRunner(Runner):
             # The file may hold constants beside the weights; a missing weight is still an error.
             names = weights.keys() & module.state_dict().keys()
             module.load_state_dict({name: torch.from_numpy(weights[name]) for name in names})
-            self._module = module.eval().to(self._device)
+            self._module = module.eval().to(self.device)
+            self._replay = as_cuda_graphs(self._forward) if on_cuda else self._forward
         except RuntimeError as error:
             raise EngineError(f"torch cannot load {network.path}: {one_line(error)}") from error
 
     def compute(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        import torch
+
+        # from_numpy takes neither negative strides nor read-only arrays.
+        tensors = [torch.from_numpy(np.require(a, requirements=["C", "W"])) for a in arrays]
+        with self._errors_named():
+            outputs = self._forward([tensor.to(self.device) for tensor in tensors])
+            self._verify(tensors, outputs)
+            return [output.cpu().numpy() for output in outputs]
+
+    def on_tensors(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        """Takes float32 tensors on its device, whose first axes are one batch."""
+        with self._errors_named():
+            outputs = self._replay(tensors)
+            self._verify(tensors, outputs)
+            return outputs
+
+    @contextlib.contextmanager
+    def _errors_named(self) -> Iterator[None]:
         try:
-            outputs = self._forward(arrays)
+            yield
         except RuntimeError as error:
             raise EngineError(
                 f"torch cannot run {self.network.path.name}: {one_line(error)}"
             ) from error
-        if not self._verified:
-            check_against_reference(self.network, arrays, outputs)
-            self._verified = True
-        return outputs
 
-    def _forward(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def _verify(self, *inputs_and_outputs: Sequence[torch.Tensor]) -> None:
+        if not self._verified:
+            arrays = ([tensor.cpu().numpy() for tensor in each] for each in inputs_and_outputs)
+            check_against_reference(self.network, *arrays)
+            self._verified = True
+
+    def _forward(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         import torch
 
-        autocast = torch.autocast(self._device.type, torch.float16, enabled=self._half)
-        with torch.inference_mode(), autocast:
-            # from_numpy takes neither negative strides nor read-only arrays.
-            tensors = [torch.from_numpy(np.require(a, requirements=["C", "W"])) for a in arrays]
-            result = self._module(*(tensor.to(self._device) for tensor in tensors))
-            outputs = [result] if isinstance(result, torch.Tensor) else result
-            return [output.float().contiguous().cpu().numpy() for output in outputs]
+        # A CUDA graph must not point into autocast's cache.
+        autocast = torch.autocast(self.device.type, torch.float16, self._half, cache_enabled=False)
+        with torch.no_grad(), autocast:
+            result = self._module(*tensors)
+        outputs = [result] if isinstance(result, torch.Tensor) else result
+        return [output.float().contiguous() for output in outputs]
 
     def _release(self) -> None:
         import torch
 
-        del self._module
+        del self._module, self._replay
         with contextlib.suppress(RuntimeError):  # After a CUDA fault, this fails as well.
             torch.cuda.empty_cache()
