@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cloud.blockwise import Blocks, blockwise_track, recover_linearly
 from cloud.csvideonet.model import SHIPPED_WEIGHTS, Model
 from cloud.csvideonet.paper.track import PaperModel, PaperTrack, holds_paper_model
-from cloud.csvideonet.track import NetworkTrack
+from cloud.csvideonet.track import NetworkTrack, RefinedTrack
 from cloud.omp import BlockRecovery
 from cloud.options import DecoderName, DecoderOptions
 from cloud.tracks import Track
@@ -43,12 +43,12 @@ class Decoder:
 class NetworkDecoder(Decoder):
     """For speed, the live size leaves chroma to the linear path where that cannot ghost."""
 
-    def __init__(self, options: DecoderOptions, backend: Backend) -> None:
+    def __init__(self, options: DecoderOptions, backend: Backend, threads: int | None) -> None:
         folder, self._best = options.weights or SHIPPED_WEIGHTS, options.best
         self._model: Model | PaperModel = (
-            PaperModel(folder, backend)
+            PaperModel(folder, backend, threads)
             if holds_paper_model(folder)
-            else Model(folder, backend, best=options.best)
+            else Model(folder, backend, best=options.best, threads=threads)
         )
 
     @property
@@ -59,9 +59,11 @@ class NetworkDecoder(Decoder):
         if plane and layout.complete and not self._best:
             return super().track(layout, plane)
         model = self._model
+        if isinstance(model, PaperModel):
+            return PaperTrack(layout, model)
         return (
-            PaperTrack(layout, model)
-            if isinstance(model, PaperModel)
+            RefinedTrack(layout, model, plane > 0)
+            if layout.complete
             else NetworkTrack(layout, model)
         )
 
@@ -112,7 +114,8 @@ class OmpDecoder(Decoder):
         self._recoveries.clear()
 
 
-def open_decoder(options: DecoderOptions, backend: Backend) -> Decoder:
+def open_decoder(options: DecoderOptions, backend: Backend, threads: int | None = None) -> Decoder:
+    """CSVideoNet restores on `threads` threads, by default one a core, with the same pictures."""
     if options.decoder == DecoderName.csvideonet:
-        return NetworkDecoder(options, backend)
+        return NetworkDecoder(options, backend, threads)
     return OmpDecoder(options, backend) if options.decoder == DecoderName.omp else Decoder()

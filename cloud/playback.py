@@ -79,7 +79,7 @@ class Playback(ChunkWalk):
         self._restoration = Restoration(recording.hello, decoder, first_frame)
 
     def advance(self) -> Iterator[RestoredFrame]:
-        """The frames that the next chunk releases. Call it after `is_ready` has said yes."""
+        """The frames that are due with the next chunk. Call it after `is_ready` has said yes."""
         if (entry := self.step()) is None:
             yield from self._restoration.flush()
             return
@@ -89,8 +89,15 @@ class Playback(ChunkWalk):
             self.mark_damaged(entry)
             yield from self._restoration.lose(entry.end_frame, str(error))
 
+    def drain(self) -> Iterator[RestoredFrame]:
+        return self._restoration.drain()
+
 
 def frame_by_frame(playback: Playback) -> Iterator[RestoredFrame | None]:
-    """Yields None whenever it would have to wait."""
+    """Yields None whenever it would have to wait for a chunk."""
     while not playback.finished:
-        yield from playback.advance() if playback.is_ready() else (None,)
+        if playback.is_ready():
+            yield from playback.advance()
+        else:
+            yield from playback.drain()
+            yield None

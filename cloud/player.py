@@ -41,7 +41,7 @@ class Player:
         first_frame: int,
         end_frame: int | None = None,
     ) -> Iterator[RestoredFrame | Wait]:
-        """Never blocks. See `ChunkWalk` for `end_frame`."""
+        """Never waits for a chunk. See `ChunkWalk` for `end_frame`."""
         if self._cluster:
             walk = ChunkWalk(store, recording, first_frame, end_frame)
             return ClusterPlayback(walk, recording.hello, self._cluster, first_frame).frames()

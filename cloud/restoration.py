@@ -26,7 +26,7 @@ class Restoration:
         self._in_gap = False
 
     def add(self, chunk: Chunk) -> Iterator[RestoredFrame]:
-        """The frames that it releases. If it is corrupt, ProtocolError follows them."""
+        """The frames that are due. If it is corrupt, ProtocolError follows them."""
         return self._wanted(self._add(chunk))
 
     def lose(self, end_frame: int, cause: str) -> Iterator[RestoredFrame]:
@@ -42,6 +42,10 @@ class Restoration:
             )
         self._next_frame, self._in_gap = end_frame, True
         yield from self.flush()
+
+    def drain(self) -> Iterator[RestoredFrame]:
+        """The frames that were released and are still being restored."""
+        return self._wanted(self._reconstruction.drain())
 
     def flush(self) -> Iterator[RestoredFrame]:
         return self._wanted(self._reconstruction.flush())

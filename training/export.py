@@ -25,12 +25,15 @@ def export_onnx(
     outputs: Sequence[str],
     path: Path,
     metadata: Mapping[str, str] | None = None,
+    *,
+    any_size: bool = True,
 ) -> None:
-    """`inputs` are example NCHW shapes by name; all but C are dynamic in the file.
+    """`inputs` are example NCHW shapes by name; N is dynamic, and H and W if `any_size`.
 
     The graph is FP32. Its weights are stored in FP16, each behind a cast, under their torch names.
     """
-    dynamic = {name: {0: "batch", 2: f"{name}_height", 3: f"{name}_width"} for name in inputs}
+    sides = {2: "height", 3: "width"} if any_size else {}
+    dynamic = {name: {0: "batch"} | {a: f"{name}_{s}" for a, s in sides.items()} for name in inputs}
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the newer exporter starts at opset 18

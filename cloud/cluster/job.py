@@ -64,5 +64,6 @@ def restore_run(job: Job) -> list[RestoredFrame]:
                 yield from restoration.add(chunk)
         if job.chunks[-1].end_frame <= job.frames.stop:  # or it would restore the next run too
             yield from restoration.flush()
+        yield from restoration.drain()
 
     return list(takewhile(lambda frame: frame.notes.index in job.frames, restored()))

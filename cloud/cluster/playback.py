@@ -28,7 +28,7 @@ class ClusterPlayback:
         self._jobs: deque[Any] = deque()
         self._next_frame = first_frame  # the first that is in no job
         self._arrived_at_s = time.monotonic()
-        self._looks_ahead = not hello.schedule.adaptive and hello.schedule.group > 1
+        self._looks_ahead = hello.schedule.looks_ahead
 
     def frames(self) -> Iterator[RestoredFrame | Wait]:
         while self._jobs or not self._walk.finished:

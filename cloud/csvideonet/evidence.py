@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cloud.csvideonet.shapes import BLEND_CUE, CUE_CELL, CUES, LEVELS_PER_UNIT, STEP_CUE
-from protocol.codec.update import CELL, QUARTERS, MeasuredPlane
-from protocol.sensing.maps import Array, BlockMap, from_blocks, to_blocks
+from protocol.codec.update import MeasuredPlane
+from protocol.sensing.maps import Array, BlockMap, OrderedMap, from_blocks, to_blocks
 from protocol.sensing.operators import Learned, Operator
 
 SLACK = 0.35  # how far the picture may stray from a quantised measurement, in steps
@@ -26,12 +27,13 @@ class Evidence:
     cues: Array  # (N, CUES, H / 8, W / 8)
     slack: Array | None  # (blocks, 1); None where the step is too fine to matter
     changed: Array | None  # (N, 1, H, W): 1 in the blocks that changed; None if all did
-    flow: Array | None  # (N, 2, H / 8, W / 8): the codec's own motion, if it has any
 
     def residual(self, guess: Array) -> Array:
         """What the measurements add to `guess`, taking them at face value."""
         if self.values is None:
             return self.linear - guess
+        if isinstance(self.map, OrderedMap):
+            return self.linear - _measured_part(self.map, guess)
         return self._picture(self.map.estimate(self._missed(guess)))
 
     def fitted(self, guess: Array) -> tuple[Array, Array]:
@@ -43,6 +45,8 @@ class Evidence:
 
     def projected(self, guess: Array) -> Array:
         """The nearest picture to `guess` that the measurements allow."""
+        if self.slack is None and isinstance(self.map, OrderedMap):
+            return guess + self.residual(guess)
         return guess + self._picture(self.map.invert(self._excess(guess)))
 
     def _picture(self, blocks: Array) -> Array:
@@ -56,6 +60,18 @@ class Evidence:
     def _excess(self, guess: Array) -> Array:
         missed = self._missed(guess)
         return missed if self.slack is None else missed - missed.clip(-self.slack, self.slack)
+
+
+def _measured_part(block_map: OrderedMap, pictures: Array) -> Array:
+    """`invert` of `sense`, without their slow shuffles of blocks and measurements."""
+    basis, (k, block), width = block_map.basis, block_map.basis.shape, pictures.shape[-1]
+    across = (pictures.reshape(-1, block) @ basis.T).reshape(-1, block, width // block * k)
+    kept = (basis @ across).reshape(len(across), k, -1, k) * block_map.measured.reshape(k, 1, k)
+    down = basis.T @ kept.reshape(len(across), k, -1)
+    return (down.reshape(-1, k) @ basis).reshape(pictures.shape)
+
+
+_converted = lru_cache(maxsize=16)(BlockMap.converted)
 
 
 def _spread(per_block: NDArray[np.generic], shape: Sequence[int], block: int) -> Array:
@@ -95,22 +111,19 @@ def gather_evidence(
     cues[:, 8] = (np.arange(cells[1]) % side * 2 + 1) / side - 1
     cues[:, 9] = (np.arange(cells[0])[:, None] % side * 2 + 1) / side - 1
 
-    values = slack = changed = flow = None
+    values = slack = changed = None
     if planes[0].pixels is None:
-        block_map = operator.at(count)
-        values = np.concatenate([plane.values for plane in planes]) / np.float32(LEVELS_PER_UNIT)
+        block_map = _converted(operator.at(count), convert)
+        values = convert(np.concatenate([plane.values for plane in planes])) / LEVELS_PER_UNIT
         linear = from_blocks(block_map.estimate(values), (len(planes), 1, height, width))
     else:
         assert isinstance(operator, Learned)
-        block_map = operator.unordered()
-        pixels = np.array([plane.pixels for plane in planes], np.float32)[:, None]
-        linear = pixels / np.float32(LEVELS_PER_UNIT) - np.float32(128 / LEVELS_PER_UNIT)
+        block_map = operator.unordered().converted(convert)
+        pixels = convert(np.array([plane.pixels for plane in planes], np.float32))
+        linear = (pixels[:, None] - 128) / LEVELS_PER_UNIT
     if adaptive:
-        slack = steps[:, None] * np.float32(SLACK / LEVELS_PER_UNIT)
+        slack = convert(steps[:, None] * np.float32(SLACK / LEVELS_PER_UNIT))
+    if adaptive and age:
         flags = np.concatenate([plane.changed for plane in planes])
-        changed = _spread(flags, (height, width), operator.block)[:, None]
-    if planes[0].vectors is not None:
-        vectors = np.array([plane.vectors for plane in planes], np.float32).transpose(0, 3, 1, 2)
-        flow = (vectors / QUARTERS).repeat(CELL // CUE_CELL, 2).repeat(CELL // CUE_CELL, 3)
-    arrays = (values, linear, cues, slack, changed, flow)
-    return Evidence(block_map.converted(convert), *(a if a is None else convert(a) for a in arrays))
+        changed = convert(_spread(flags, (height, width), operator.block)[:, None])
+    return Evidence(block_map, values, linear, convert(cues), slack, changed)

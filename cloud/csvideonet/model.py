@@ -1,19 +1,18 @@
-"""CSVideoNet's weights: a folder with one ONNX file for each of its three modules."""
+"""CSVideoNet's weights: a folder with one ONNX file for each of its modules."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
-import numpy as np
-from numpy.typing import NDArray
 
+from cloud.csvideonet.on_host import OnHost
 from cloud.csvideonet.recurrence import Recurrence
-from cloud.csvideonet.views import four_views
+from cloud.workers import NO_WORKERS, Threads
 from trt_engines.backend import Backend
 from trt_engines.runner import Network
 from trt_engines.selection import open_runner
@@ -21,64 +20,85 @@ from trt_engines.selection import open_runner
 if TYPE_CHECKING:
     import torch
 
+    from cloud.csvideonet.on_device import OnDevice
+
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights")
 PARTS = ("key", "motion", "synthesis")
+REFINER = "refiner"  # both sizes share it
 BEST = "best"  # the folder of the larger size, inside that of the live one
+GPU_THREADS = 16  # they mostly wait, and what they ask at the same time makes one batch
 
 
 def part_path(folder: Path, part: str) -> Path:
     return folder / f"{part}.onnx"
 
 
-def _module(best: bool) -> torch.nn.Module:
-    from cloud.csvideonet.network import CsVideoNet
+def _module(name: str, best: bool) -> torch.nn.Module:
+    from cloud.csvideonet.network import CsVideoNet, Refiner
 
-    return CsVideoNet(best)
-
-
-def warp(pictures: NDArray[np.float32], flows: NDArray[np.float32]) -> NDArray[np.float32]:
-    """What `network.warp` does in torch. OpenCV is several times faster than ONNX Runtime at it."""
-    height, width = pictures.shape[2:]
-    warped = np.empty(pictures.shape, np.float32)
-    for picture, flow, target in zip(pictures, flows, warped, strict=True):
-        x, y = (cv2.resize(part, (width, height)) for part in flow)
-        x += np.arange(width, dtype=np.float32)
-        y += np.arange(height, dtype=np.float32)[:, None]
-        cv2.remap(picture[0], x, y, cv2.INTER_CUBIC, target[0], cv2.BORDER_REPLICATE)
-    return warped
+    return Refiner() if name == REFINER else CsVideoNet(best).get_submodule(name)
 
 
 class Parts:
-    """A runner for each of a network's modules. Belongs to the thread that made it."""
+    """A runner for each of a network's modules, and the workers that may call them.
 
-    def __init__(
-        self,
-        folder: Path,
-        names: Sequence[str],
-        module: Callable[[], torch.nn.Module],
-        backend: Backend,
-    ) -> None:
-        def network(name: str) -> Network:
-            return Network(part_path(folder, name), lambda: module().get_submodule(name))
+    On the CPU, whole jobs on a core each are faster than one job on all of them.
+    """
 
+    def __init__(self, networks: Sequence[Network], backend: Backend, threads: int | None) -> None:
         with ExitStack() as stack:
-            self.runners = [stack.enter_context(open_runner(network(n), backend)) for n in names]
+            self.runners = [
+                stack.enter_context(open_runner(n, backend, threads=1)) for n in networks
+            ]
+            self.workers = NO_WORKERS
+            if self.backends in ({Backend.onnxruntime}, {Backend.torch}):
+                usual = GPU_THREADS if self.backend == Backend.torch else cv2.getNumberOfCPUs()
+                self.workers = Threads(threads or usual)
+                for runner in self.runners:
+                    runner.share()
+            stack.callback(self.workers.close)
             self._stack = stack.pop_all()
 
     @property
+    def backends(self) -> set[Backend]:
+        return {runner.backend for runner in self.runners}
+
+    @property
     def backend(self) -> Backend:
-        return self.runners[0].backend
+        """The slowest, if `auto` has moved some modules on."""
+        return max(self.backends, key=list(Backend).index)
 
     def close(self) -> None:
         self._stack.close()
 
 
 class Model(Parts):
-    """`views` are the recurrences whose pictures are averaged: one, or four for the best size."""
+    def __init__(
+        self, folder: Path, backend: Backend, *, best: bool = False, threads: int | None = None
+    ) -> None:
+        paths = [part_path(folder / BEST if best else folder, name) for name in PARTS]
+        networks = [
+            Network(path, partial(_module, path.stem, best))
+            for path in (*paths, part_path(folder, REFINER))
+        ]
+        super().__init__(networks, backend, threads)
+        self.best = best
+        self._host = OnHost(self.runners, self.workers, best)
+        self._device = None
+        if self.backends == {Backend.torch} and (device := self.runners[0].device):
+            from cloud.csvideonet.on_device import OnDevice
 
-    def __init__(self, folder: Path, backend: Backend, *, best: bool = False) -> None:
-        super().__init__(folder / BEST if best else folder, PARTS, partial(_module, best), backend)
-        key, motion, synthesis = self.runners
-        zeros = partial(np.zeros, dtype=np.float32)
-        recurrence = Recurrence(lambda *inputs: key(*inputs)[0], motion, synthesis, warp, zeros)
-        self.views = four_views(recurrence) if best else [recurrence]
+            self._device = OnDevice(self.runners, device, best)
+
+    @property
+    def place(self) -> OnHost | OnDevice:
+        """Where a new track keeps its pictures. It leaves a GPU that `auto` has given up on."""
+        return self._device if self._device and self.backends == {Backend.torch} else self._host
+
+    @property
+    def views(self) -> list[Recurrence]:
+        return self.place.views
+
+    @views.setter
+    def views(self, views: list[Recurrence]) -> None:
+        self.place.views = views

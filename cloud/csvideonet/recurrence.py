@@ -1,7 +1,6 @@
 """The order in which CSVideoNet's modules and the projections run.
 
-Written once for both uses: training passes torch modules and tensors, the cloud passes runners
-and NumPy arrays.
+Written once for all uses: training and the torch back end pass tensors, the others NumPy arrays.
 """
 
 from __future__ import annotations
@@ -76,9 +75,7 @@ class Recurrence:
         else:
             rival, rival_residual = evidence.fitted(ahead)
         guess, flow, momentum = carry.picture, self._blank(rival, 2, CUE_CELL), carry.momentum
-        if evidence.flow is not None:  # it stands in for the first step
-            guess, flow = self.warp(carry.picture, evidence.flow), evidence.flow
-        for _ in range(FLOW_STEPS - (evidence.flow is not None)):
+        for _ in range(FLOW_STEPS):
             residual = evidence.residual(guess)
             flow, momentum = self.motion(
                 guess, residual, rival - guess, flow, momentum, evidence.cues

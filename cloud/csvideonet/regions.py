@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol.codec.update import CELL, MeasuredPlane
+from protocol.codec.update import MeasuredPlane
 
 # A region costs this many pixels' time however small it is.
 OVERHEAD_PIXELS = 4000
@@ -39,8 +39,6 @@ class Region:
             plane.steps[inside],
             plane.changed[inside],
             plane.values[inside],
-            None if plane.pixels is None else plane.pixels[self.cells(1)],
-            None if plane.vectors is None else plane.vectors[self.cells(CELL)],
         )
 
 

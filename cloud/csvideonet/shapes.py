@@ -9,3 +9,7 @@ MOMENTUM = 6
 MEMORY = 32  # the LSTM's hidden state, then its cell
 MEMORY_CELL = 4
 POSITION_CUES = slice(8, 10)  # x and y within the block, from -1 to 1
+
+# The refiner works on single blocks of complete streams.
+HALO = 4  # pixels of its neighbours that it sees around a block
+BLOCK_CUES = 5

@@ -1,4 +1,4 @@
-"""Restores luma with CSVideoNet."""
+"""Restores a plane with CSVideoNet."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from dataclasses import replace
 from cloud.csvideonet.evidence import Evidence, gather_evidence
 from cloud.csvideonet.model import Model
 from cloud.csvideonet.recurrence import Carry, Recurrence
+from cloud.csvideonet.refining import Refining
 from cloud.csvideonet.regions import changed_regions
 from cloud.csvideonet.shapes import CUE_CELL, LEVELS_PER_UNIT, MEMORY_CELL
-from cloud.tracks import Track, to_bytes
+from cloud.tracks import Track
 from protocol.codec.layout import Layout
 from protocol.codec.update import MeasuredPlane
 from protocol.pictures import Plane
 from protocol.sensing.maps import Array
-from trt_engines.backend import Backend
 
 Carries = Sequence[Carry]  # one for each of the model's views
 
@@ -30,26 +30,34 @@ class NetworkTrack(Track[Carries]):
     """Averages the model's views. Between two key frames, every second view runs backwards."""
 
     def __init__(self, layout: Layout, model: Model) -> None:
-        super().__init__(layout)
-        self._model = model
+        super().__init__(layout, model.workers)
+        self._place = model.place
 
     def _evidence(self, plane: MeasuredPlane, age: int, next_key_in: int | None = None) -> Evidence:
         operator, adaptive = self.layout.operator, self.layout.schedule.adaptive
         return gather_evidence(
-            [plane], operator, adaptive=adaptive, age=age, next_key_in=next_key_in
+            [plane],
+            operator,
+            adaptive=adaptive,
+            age=age,
+            next_key_in=next_key_in,
+            convert=self._place.convert,
         )
 
     def _start(self, key: MeasuredPlane) -> Carries:
         evidence = self._evidence(key, 0)
-        first, *others = (view.start(evidence) for view in self._model.views)
+        first, *others = (view.start(evidence) for view in self._place.views)
         first = replace(first, picture=_mean_picture([first, *others]))
         return [first, *(deepcopy(first) for _ in others)]
+
+    def key_picture(self, key: MeasuredPlane) -> Array:
+        return self._start(key)[0].picture
 
     def _follow(
         self, state: Carries, planes: Sequence[MeasuredPlane], age: int, next_key: Carries | None
     ) -> Iterator[Carries]:
         runs: list[Iterator[Carry]] = []
-        for index, (view, carry) in enumerate(zip(self._model.views, state, strict=True)):
+        for index, (view, carry) in enumerate(zip(self._place.views, state, strict=True)):
             ahead = next_key[index] if next_key else None
             if ahead and index % 2:
                 runs.append(reversed(list(self._run(view, ahead, planes[::-1], age, carry))))
@@ -65,8 +73,7 @@ class NetworkTrack(Track[Carries]):
         age: int,
         next_key: Carry | None,
     ) -> Iterator[Carry]:
-        # A GPU takes whole frames: each new shape would cost it a new engine.
-        if self.layout.schedule.adaptive and self._model.backend == Backend.onnxruntime:
+        if self.layout.schedule.adaptive and self._place.in_pieces:
             return (self._patched(view, carry, p, age + index) for index, p in enumerate(planes))
         frames = [
             self._evidence(plane, age + index, len(planes) - index if next_key else None)
@@ -93,4 +100,34 @@ class NetworkTrack(Track[Carries]):
         return carry
 
     def _pixels(self, state: Carries) -> Plane:
-        return to_bytes(_mean_picture(state)[0, 0], LEVELS_PER_UNIT)
+        return self._place.pixels(_mean_picture(state))
+
+
+class RefinedTrack(Track[Refining]):
+    """For complete streams. The best size starts from the key CNN's picture."""
+
+    def __init__(self, layout: Layout, model: Model, chroma: bool) -> None:
+        super().__init__(layout, model.workers)
+        self._place, self._chroma = model.place, chroma
+        self._keys = NetworkTrack(layout, model) if model.best else None
+
+    def _start(self, key: MeasuredPlane) -> Refining:
+        refinement, restored = self._place.refinement(self._chroma), None
+        if self._keys:
+            restored = self._keys.key_picture(key)[0, 0] * LEVELS_PER_UNIT + 128
+        refinement.start(key, restored)
+        return refinement
+
+    def _follow(
+        self,
+        state: Refining,
+        planes: Sequence[MeasuredPlane],
+        age: int,
+        next_key: object,
+    ) -> Iterator[Refining]:
+        for plane in planes:
+            state.advance(plane)
+            yield state
+
+    def _pixels(self, state: Refining) -> Plane:
+        return state.picture()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,24 +11,28 @@ from cloud.csvideonet.recurrence import Recurrence
 from cloud.csvideonet.shapes import POSITION_CUES
 from protocol.sensing.maps import Array
 
-_AXES_OF_X_AND_Y = np.array([3, 2])
+_AXES_OF_X_AND_Y = (3, 2)
+_MIRRORS = ((3,), (3, 2), (2,))
 
 
-def mirrored(recurrence: Recurrence, *, across: bool, down: bool) -> Recurrence:
+def _flipped(array: Array, axes: tuple[int, ...]) -> Array:
+    return np.flip(array, axes).copy() if isinstance(array, np.ndarray) else array.flip(axes)
+
+
+def mirrored(recurrence: Recurrence, axes: tuple[int, ...]) -> Recurrence:
     """Takes and gives everything the right way round, and mirrors it around each module."""
-    flips = np.array([across, down])
-    axes, signs = tuple(_AXES_OF_X_AND_Y[flips]), np.where(flips, -1, 1).astype(np.float32)
 
     def planes(*arrays: Array) -> list[Array]:
-        return [np.flip(array, axes).copy() for array in arrays]
+        return [_flipped(array, axes) for array in arrays]
 
-    def vectors(flow: Array) -> Array:
-        return planes(flow)[0] * signs[:, None, None]
+    def vectors(array: Array, x_channel: int = 0) -> Array:
+        flipped = _flipped(array, axes)
+        for axis in axes:
+            flipped[:, x_channel + _AXES_OF_X_AND_Y.index(axis)] *= -1
+        return flipped
 
     def cued(cues: Array) -> Array:
-        (flipped,) = planes(cues)
-        flipped[:, POSITION_CUES] *= signs[:, None, None]
-        return flipped
+        return vectors(cues, POSITION_CUES.start)
 
     def key(linear: Array, cues: Array) -> Array:
         return planes(recurrence.key(*planes(linear), cued(cues)))[0]
@@ -47,5 +51,14 @@ def mirrored(recurrence: Recurrence, *, across: bool, down: bool) -> Recurrence:
 
 
 def four_views(recurrence: Recurrence) -> list[Recurrence]:
-    flips = ((True, False), (True, True), (False, True))
-    return [recurrence, *(mirrored(recurrence, across=x, down=y) for x, y in flips)]
+    return [recurrence, *(mirrored(recurrence, axes) for axes in _MIRRORS)]
+
+
+def in_four_views(refiner: Callable[..., Array]) -> Callable[..., Array]:
+    def mean(*inputs: Array) -> Array:
+        others = (
+            _flipped(refiner(*(_flipped(x, axes) for x in inputs)), axes) for axes in _MIRRORS
+        )
+        return sum(others, refiner(*inputs)) / 4
+
+    return mean

@@ -25,8 +25,10 @@ from cloud.csvideonet.recurrence import Recurrence  # noqa: E402
 from training.decoder.episodes import Episodes  # noqa: E402
 from training.decoder.fit import restore  # noqa: E402
 from training.decoder.footage import Footage  # noqa: E402
+from training.decoder.refiner import fit_refiner  # noqa: E402
 from training.export import load_weights  # noqa: E402
 from training.optimizer import Optimizer  # noqa: E402
+from training.run import Budget  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +75,15 @@ def test_the_optimiser_fits_a_convolution():
         losses.append((student(inputs) - teacher(inputs).detach()).square().mean())
         optimizer.descend(losses[-1], step, step / 200, max_norm=1)
     assert losses[-1] < losses[0] / 100
+
+
+@pytest.mark.soak
+def test_a_fresh_refiner_soon_beats_the_codecs_own_picture(data, tmp_path):
+    torch.manual_seed(0)
+    refiner, budget = network.Refiner(), Budget(1, steps=200)
+    fit_refiner(refiner, Footage([data]), shipped_learned(), tmp_path, budget, fresh=True)
+    last_line = (tmp_path / "history.jsonl").read_text().splitlines()[-1]
+    assert json.loads(last_line)["refiner_gain_db"] > 0.02
 
 
 def test_a_run_resumes_and_its_weights_and_operator_work_in_the_pipeline(data, tmp_path):

@@ -36,6 +36,21 @@ class Episode:
     looks_ahead: bool
 
 
+def varied_clip(
+    footage: Footage, rng: np.random.Generator, frames: int, side: int, synthetic: float, even: bool
+) -> Clip:
+    """What `footage.clip` gives, but now and then dim, or with a cut."""
+    clip = footage.clip(rng, frames, side, synthetic, even)
+    if rng.random() < DIM_CHANCE:
+        clip = (clip * rng.uniform(0.05, 0.4) + rng.choice([0, 16, 150])).astype(np.uint8)
+    if len(clip) > 1 and rng.random() < CUT_CHANCE:
+        cut = int(rng.integers(1, len(clip)))
+        after = varied_clip(footage, rng, len(clip) - cut, clip.shape[1], synthetic, even)
+        side = after.shape[1]
+        return np.concatenate([clip[:cut, :side, :side], after])
+    return clip
+
+
 class Episodes:
     def __init__(
         self,
@@ -66,24 +81,13 @@ class Episodes:
         return self._episode("still", operator, schedule, batch, 1, 0.1 if rate == 0.2 else 0.9)
 
     def video(self, batch: int) -> Episode:
-        if self._rng.random() < 0.3:
-            operator = self._operator(16) if self._rng.random() < 0.5 else self._learned
+        # Complete streams are the refiner's.
+        if self._rng.random() < 0.3 and not (operator := self._operator(16)).nested:
             return self._episode("adaptive", operator, Schedule.by_change(operator), batch, 9, 0.25)
         schedule = Schedule.at_paper_ratio(self._rng.choice([16, *[25, 50, 100] * 4]))
         if self._rng.random() < 0.07:
             return self._episode("live", self._operator(32), schedule, batch, 8, 0.15)
         return self._episode("fixed", self._operator(32), schedule, batch, schedule.group + 1, 0.15)
-
-    def _clip(self, frames: int, synthetic: float, even: bool) -> Clip:
-        clip = self._footage.clip(self._rng, frames, SIDE, synthetic, even)
-        if self._rng.random() < DIM_CHANCE:
-            clip = (clip * self._rng.uniform(0.05, 0.4) + self._rng.choice([0, 16, 150])).astype(
-                np.uint8
-            )
-        if frames > 1 and self._rng.random() < CUT_CHANCE:
-            cut = self._rng.integers(1, frames)
-            return np.concatenate([clip[:cut], self._clip(frames - int(cut), synthetic, even)])
-        return clip
 
     def _measured(self, clip: Clip, layout: Layout) -> list[MeasuredPlane]:
         sampler, schedule = Sampler(layout), layout.schedule
@@ -106,7 +110,10 @@ class Episodes:
     ) -> Episode:
         layout = Layout(PictureFormat(SIDE, SIDE, gray=True), operator, schedule)
         # Adaptive streams come from cameras, whose few clips would drown among the small ones.
-        clips = [self._clip(frames, synthetic, schedule.adaptive) for _ in range(batch)]
+        clips = [
+            varied_clip(self._footage, self._rng, frames, SIDE, synthetic, schedule.adaptive)
+            for _ in range(batch)
+        ]
         looks_ahead = frames > schedule.group
         evidence = []
         for index, planes in enumerate(

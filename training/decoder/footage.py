@@ -70,7 +70,8 @@ class Footage:
     ) -> Clip:
         """A random clip, `side` pixels square; `synthetic` is the chance of a moved still.
 
-        Folders with more videos are drawn from more often, unless `even`.
+        Folders with more videos are drawn from more often, unless `even`. A video that is too
+        short or too small gives what it has.
         """
         if self._stills and (not self._videos or rng.random() < synthetic):
             clip = self._moved_still(rng, frames, side)
@@ -83,6 +84,7 @@ class Footage:
         weights = np.array([len(clips) for clips in self._videos]) ** (0 if even else 0.5)
         clips = self._videos[rng.choice(len(weights), p=weights / weights.sum())]
         clip = clips[rng.integers(len(clips))]
+        frames, side = min(frames, len(clip)), min(side, *clip.shape[1:]) // 32 * 32
         pace = min(rng.choice([1, 1, 1, 1, 2]), (len(clip) - 1) // max(1, frames - 1))
         span = np.array([(frames - 1) * pace + 1, side, side])
         grid = (1, SOURCE_GRID, SOURCE_GRID)

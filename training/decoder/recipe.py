@@ -7,18 +7,21 @@ from pathlib import Path
 
 import torch
 
-from cloud.csvideonet.model import BEST, PARTS, part_path
-from cloud.csvideonet.network import CsVideoNet
-from cloud.csvideonet.shapes import CUE_CELL, CUES, MEMORY, MEMORY_CELL, MOMENTUM
+from cloud.csvideonet.model import BEST, PARTS, REFINER, part_path
+from cloud.csvideonet.network import CsVideoNet, Refiner
+from cloud.csvideonet.shapes import BLOCK_CUES, CUE_CELL, CUES, HALO, MEMORY, MEMORY_CELL, MOMENTUM
 from edge.ccn_yolo.model import read_sensing_kernel
+from protocol.codec.layout import LEARNED_BLOCK
 from protocol.sensing import LEARNED_FILE, read_operator
 from protocol.sensing.operators import Operator
 from training.decoder.fit import fit
 from training.decoder.footage import Footage
 from training.decoder.operator import learn_operator
+from training.decoder.refiner import fit_refiner
 from training.export import export_onnx, load_weights
 from training.run import Budget
 
+REFINER_SHARE = 0.2  # of the minutes
 _EXAMPLE_SIDE = 160
 
 
@@ -44,14 +47,25 @@ def export_decoder(model: CsVideoNet, folder: Path) -> None:
         export_onnx(model.get_submodule(part), *signatures[part], part_path(folder / BEST, part))
 
 
+def export_refiner(refiner: Refiner, folder: Path) -> None:
+    block, window = LEARNED_BLOCK, LEARNED_BLOCK + 2 * HALO
+    inputs = {
+        "window": (1, 1, window, window),
+        "history": (1, 2, block, block),
+        "cues": (1, BLOCK_CUES, 1, 1),
+    }
+    export_onnx(refiner, inputs, ["correction"], part_path(folder, REFINER), any_size=False)
+
+
 def train_decoder(
     data: Sequence[Path], out: Path, budget: Budget, start: Path | None, detector: Path
 ) -> Path:
     """Fine-tuning keeps the operator that came with the weights, so old recordings gain too."""
     kernel = read_sensing_kernel(detector)
     torch.manual_seed(0)
-    model = CsVideoNet(best=True)
+    model, refiner = CsVideoNet(best=True), Refiner()
     if start is not None:
+        load_weights(refiner, part_path(start, REFINER))
         for part in PARTS:
             load_weights(model.get_submodule(part), part_path(start / BEST, part))
     footage = Footage(data)
@@ -65,6 +79,11 @@ def train_decoder(
             operator = read_operator(beside if beside.exists() else LEARNED_FILE)
         out.mkdir(parents=True, exist_ok=True)
         operator_path.write_bytes(operator.to_bytes())
-    model = fit(model, footage, read_operator(operator_path), kernel, out, budget, fresh=not start)
-    export_decoder(model, out)
+    operator = read_operator(operator_path)
+    for_refiner = Budget(budget.minutes * REFINER_SHARE, budget.steps)
+    for_others = Budget(budget.minutes - for_refiner.minutes, budget.steps)
+    export_decoder(fit(model, footage, operator, kernel, out, for_others, fresh=not start), out)
+    # It shares no weights with the other modules, so it has a run of its own.
+    fit_refiner(refiner, footage, operator, out / REFINER, for_refiner, fresh=not start)
+    export_refiner(refiner, out)
     return out

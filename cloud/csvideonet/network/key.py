@@ -6,17 +6,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cloud.csvideonet.network.layers import (
+    DIFFERENCE_GAIN,
+    FINE_GAIN,
+    Fold,
     Gated,
     Grid,
     Residual,
     Sized,
+    bands,
     channels_last,
     convolution,
     detail,
-    local_size,
+    local_sizes,
     silent,
     spread,
-    whitened,
+    unfolded,
 )
 from cloud.csvideonet.shapes import CUES
 
@@ -32,6 +36,7 @@ class KeyCnn(Sized):
             body=nn.Sequential(Gated(48, 48), Gated(48, 48)),
             late=nn.Sequential(Gated(24, 32), Gated(24, 32)),
         )
+        self.fold = Fold(DIFFERENCE_GAIN, FINE_GAIN)
         self.enter = convolution(8, 24)
         self.cues = convolution(CUES + 1, 24, 1)
         self.fine = convolution(24, 24)
@@ -42,8 +47,8 @@ class KeyCnn(Sized):
         self.leave = silent(convolution(24, 8))
 
     def forward(self, linear: Tensor, cues: Tensor) -> Tensor:
-        texture = whitened(linear)
-        strength = local_size(texture[:, :4])
+        texture = self.fold(*bands(linear))
+        strength = local_sizes(texture, slice(4))
         entered = self.enter(texture / spread(strength))
         cued = self.cues(channels_last(cues, strength.log() + 1))
         fine = entered + self.fine(
@@ -51,6 +56,6 @@ class KeyCnn(Sized):
         )
         fine = self.deepened("early", self.deepened("grid", fine))
         coarse = self.deepened("body", self.body(self.down(fine)))
-        coarse = functional.pixel_shuffle(self.up(coarse), 2)
+        coarse = unfolded(self.up(coarse))
         features = self.merge(self.deepened("late", fine + coarse)).relu_() + coarse
-        return linear + detail(self.leave(features), strength, cues)
+        return linear + unfolded(detail(self.leave(features), strength, cues))

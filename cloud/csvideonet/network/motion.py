@@ -29,10 +29,10 @@ def _lucas_kanade_filters() -> tuple[Tensor, Tensor]:
     return torch.stack(slopes)[:, None], torch.stack(blurs)[:, None]
 
 
-def warp(picture: Tensor, flow: Tensor) -> Tensor:
-    """Samples `picture` at each pixel plus `flow`, which is x and y in pixels."""
+def warp(picture: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
+    """Samples `picture` at each pixel plus `flow`: x and y in pixels, enlarged in that `mode`."""
     height, width = picture.shape[2:]
-    dense = functional.interpolate(flow.contiguous(), scale_factor=8.0, mode="bilinear")
+    dense = functional.interpolate(flow.contiguous(), (height, width), mode=mode)
     x = (dense[:, 0] + torch.arange(0.5, width, device=flow.device)) / (width / 2)
     y = (dense[:, 1] + torch.arange(0.5, height, device=flow.device)[:, None]) / (height / 2)
     return functional.grid_sample(picture, torch.stack([x, y], -1) - 1, "bicubic", "border", False)
@@ -72,10 +72,16 @@ class Motion(Sized):
         momentum: Tensor,
         cues: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        halved = functional.avg_pool2d(torch.cat([guess, residual, rival], 1).detach(), 2)
-        filtered = self.filters(halved).float()
-        slopes, changes = filtered[:, :8], filtered[:, 8:]
-        products = torch.cat([filtered * filtered, changes * torch.cat([slopes, slopes], 1)], 1)
+        halved = [functional.avg_pool2d(each.detach(), 2) for each in (guess, residual, rival)]
+        # One by one, as ONNX Runtime has no fast kernel for these groups.
+        slopes, *changes = (
+            functional.conv2d(
+                plane, self.filters.weight[8 * index : 8 * index + 8], None, 2, 3
+            ).float()
+            for index, plane in enumerate(halved)
+        )
+        squares = [each * each for each in (slopes, *changes)]
+        products = torch.cat([*squares, *(each * slopes for each in changes)], 1)
         pooled = functional.avg_pool2d(products, 4, 2, 1)
         energy = pooled[:, :24] + 2e-4
         shifts = pooled[:, 24:] / (energy[:, 8:] + torch.cat([energy[:, :8]] * 2, 1))
@@ -83,7 +89,7 @@ class Motion(Sized):
         features = self.enter(channels_last(*inputs))
         if self.best:  # how things look shows where one motion ends and another begins
             features = features + self.extra["look"](
-                channels_last(halved[:, :1], halved[:, 1:] * 4)
+                channels_last(halved[0], halved[1] * 4, halved[2] * 4)
             )
         output = self.leave(self.deepened("body", self.body(features)))
         return flow + output[:, :2], output[:, 2:].tanh()

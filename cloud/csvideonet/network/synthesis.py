@@ -8,19 +8,21 @@ from torch.nn import functional
 
 from cloud.csvideonet.network.layers import (
     DIFFERENCE_GAIN,
+    FINE_GAIN,
+    Fold,
     Gated,
     Grid,
     Residual,
     Sized,
+    bands,
     channels_last,
     convolution,
     detail,
     doubled,
-    fold,
-    local_size,
+    local_sizes,
     silent,
     spread,
-    whitened,
+    unfolded,
 )
 from cloud.csvideonet.shapes import BLEND_CUE, CUES, MEMORY
 
@@ -50,6 +52,7 @@ class Synthesis(Sized):
             late=Gated(16, 24),
             shift=silent(convolution(16, 6, 1)),
         )
+        self.fold = Fold(*[DIFFERENCE_GAIN] * 4)
         self.enter = convolution(16, 16)
         self.cues = convolution(CUES + 2, 32, 1)
         self.down = convolution(16, 32, 2, stride=2)
@@ -70,12 +73,14 @@ class Synthesis(Sized):
         memory: Tensor,
         cues: Tensor,
     ) -> tuple[Tensor, Tensor]:
-        differences = torch.cat([rival - past, past_residual, rival_residual], 1)
-        texture, changes = whitened(past), fold(differences * DIFFERENCE_GAIN)
-        texture = texture[:, :4] + texture[:, 4:] / 2
-        strength, unrest = local_size(texture), local_size(changes)
-        fine = self.enter(channels_last(texture / spread(strength), changes / spread(unrest)))
-        cued = self.cues(channels_last(cues, strength.log() + 1, unrest.log() + 1))
+        coarse, fine = bands(past)
+        texture = coarse + fine * (FINE_GAIN / 2 / DIFFERENCE_GAIN)
+        folded = self.fold(texture, rival - past, past_residual, rival_residual)
+        sizes = local_sizes(folded, slice(4), slice(4, None))
+        strength, unrest = spread(sizes).split(1, 1)
+        texture, *changes = folded.split(4, 1)
+        fine = self.enter(channels_last(texture / strength, *(each / unrest for each in changes)))
+        cued = self.cues(channels_last(cues, sizes.log() + 1))
         fine = self.deepened("grid", fine)
         coarse = self.deepened("before", self.before(self.down(fine.relu()) + doubled(cued)))
 
@@ -86,14 +91,14 @@ class Synthesis(Sized):
         hidden = reveal.sigmoid() * cell
 
         context = self.up(self.after(torch.cat([coarse, hidden], 1)).relu_() + coarse)
-        context = functional.pixel_shuffle(context, 2)
+        context = unfolded(context)
         features = self.merge(self.deepened("late", fine + context)).relu_() + context
-        weights = doubled(self.weigh(features).contiguous())
-        blend = functional.interpolate(
-            cues[:, BLEND_CUE : BLEND_CUE + 1].contiguous(), scale_factor=8.0
-        )
-        mixed = past + blend * differences[:, :1] + (weights * differences).sum(1, keepdim=True)
+        blend = functional.interpolate(cues[:, BLEND_CUE : BLEND_CUE + 1], scale_factor=4.0)
+        first, second, third = self.weigh(features).split(1, 1)
+        mixed = (first + blend) * changes[0] + second * changes[1] + third * changes[2]
+        added = mixed * (1 / DIFFERENCE_GAIN) + detail(self.leave(features), sizes[:, :1], cues)
+        picture = past + unfolded(added)
         if self.best:
             shifts = doubled(self.extra["shift"](features).contiguous())
-            mixed = mixed + (shifts * _slopes(past, rival)).sum(1, keepdim=True)
-        return mixed + detail(self.leave(features), strength, cues), torch.cat([hidden, cell], 1)
+            picture = picture + (shifts * _slopes(past, rival)).sum(1, keepdim=True)
+        return picture, torch.cat([hidden, cell], 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from protocol.pictures import Plane
 from protocol.sensing import baseline
 from protocol.sensing.maps import from_blocks
 from trt_engines.backend import Backend
+from trt_engines.runner import Network
 
 if TYPE_CHECKING:
     import torch
@@ -33,18 +35,20 @@ def holds_paper_model(folder: Path) -> bool:
     return part_path(folder, PAPER_PARTS[0]).exists()
 
 
-def _module() -> torch.nn.Module:
+def _module(name: str) -> torch.nn.Module:
     from cloud.csvideonet.paper.network import PaperNet
 
-    return PaperNet()
+    return PaperNet().get_submodule(name)
 
 
 class PaperModel(Parts):
     """A folder with the key CNN alone restores every frame on its own, with that."""
 
-    def __init__(self, folder: Path, backend: Backend) -> None:
+    def __init__(self, folder: Path, backend: Backend, threads: int | None = None) -> None:
         whole = part_path(folder, PAPER_PARTS[-1]).exists()
-        super().__init__(folder, PAPER_PARTS if whole else PAPER_PARTS[:1], _module, backend)
+        names = PAPER_PARTS if whole else PAPER_PARTS[:1]
+        networks = [Network(part_path(folder, name), partial(_module, name)) for name in names]
+        super().__init__(networks, backend, threads)
 
 
 class PaperTrack(Track[Sequence[Blocks]]):
@@ -54,7 +58,7 @@ class PaperTrack(Track[Sequence[Blocks]]):
         counts = {layout.schedule.key_count, layout.schedule.other_count}
         if layout.operator != baseline("bernoulli", BLOCK) or not counts <= set(COUNTS):
             raise SparsecamError("the paper's model restores --sensing bernoulli with --cr only")
-        super().__init__(layout)
+        super().__init__(layout, model.workers)
         self._key, *self._recurrent = model.runners
 
     def _start(self, key: MeasuredPlane) -> Sequence[Blocks]:
