@@ -62,7 +62,8 @@ class Follower:
     def follow(self, stop: Event) -> Iterator[tuple[Attempt, Happening]]:
         """Yields each frame that is in no video yet, one from each recording at a time."""
         while not stop.is_set():
-            unrendered = self._progress.unrendered()
+            put_off = (n for n, at_s in self._retry_at_s.items() if at_s > time.monotonic())
+            unrendered = self._progress.unrendered(self._attempts, put_off)
             self._review(unrendered)
             busy = False
             for _ in range(LIVE_TURNS):

@@ -13,6 +13,7 @@ from cloud.store.retention import DELETED_BEFORE
 from cloud.store.writer import now_us
 
 ABANDONED_AFTER_US = 86_400_000_000  # of silence; its video then goes on past its holes
+NEXT_IN_LINE = 8
 
 _SETTLED = f"iif(arrived_us < :now - {ABANDONED_AFTER_US}, reached, settled)"
 
@@ -34,9 +35,17 @@ class Progress:
         self.folder = videos.folder(store.folder)
         self._store, self._db, self._boxes = store, store.db, boxes
 
-    def unrendered(self) -> dict[int, Unrendered]:
-        """By id, oldest first."""
-        return self._facts("NOT rendered")
+    def unrendered(self, begun: Iterable[int], put_off: Iterable[int]) -> dict[int, Unrendered]:
+        """By id, oldest first. Of the ended ones, only those `begun` and the next few in line."""
+        return self._facts(
+            "id IN (SELECT id FROM recordings WHERE frames IS NULL "
+            "UNION SELECT value FROM json_each(:begun) UNION SELECT * FROM ("
+            "SELECT id FROM recordings WHERE NOT rendered AND frames NOT NULL AND id NOT IN "
+            f"(SELECT value FROM json_each(:put_off)) ORDER BY id LIMIT {NEXT_IN_LINE})"
+            ") AND NOT +rendered",
+            begun=json.dumps(list(begun)),
+            put_off=json.dumps(list(put_off)),
+        )
 
     def unended(self, cameras: Iterable[str]) -> dict[int, Unrendered]:
         """Likewise, the recordings of these cameras that may still grow."""

@@ -69,6 +69,7 @@ READS = {
     "search of a camera": lambda store, _: store.search(Query(camera="gate"), 5)[4],
     "events": lambda store, _: Tail(store.db, Query()).read(store.db),
     "live view": lambda store, long: Progress(store).unended(["gate"])[long.id],
+    "renderer": lambda store, long: Progress(store).unrendered([], [2])[3],
     "last video": last_video,
     "early gaps": lambda store, long: store.gaps(long, 0, 1_000_000)[0],
 }
