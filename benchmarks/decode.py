@@ -23,7 +23,7 @@ from trt_engines.backend import Backend
 SMALL_FRAMES, WHOLE_FRAMES = 200, 30
 ROUNDS = 3
 PEER = "the paper's architecture"
-AT_CR_25 = EdgeOptions(cr=25)
+AT_CR_25 = EdgeOptions(cr=25, gray=True)
 # Cameras, frames of each, and rounds. A CPU takes a good part of a second for each frame.
 CROWD_ON_GPU, CROWD_ON_CPU = (8, 60, ROUNDS), (2, 10, 1)
 
@@ -54,12 +54,14 @@ def _alone(setup: Setup, case: str, stream: Stream, options: DecoderOptions) -> 
         return Row(case, _fps([(stream, decoder)], 2)[0], "fps", decoder.backend_name)
 
 
-def _crowd(setup: Setup, case: str) -> Row:
+def _crowd(setup: Setup, case: str, options: EdgeOptions) -> Row:
     with closing(open_decoder(setup.decoding(), setup.backend)) as decoder:
         on_cpu = decoder.backend_name == Backend.onnxruntime
         cameras, frames, rounds = CROWD_ON_CPU if on_cpu else CROWD_ON_GPU
-        clip = Clip.read(setup.clips[0], frames, gray=True).there_and_back(frames)
-        stream = clip.resized(1920, 1080).stream(AT_CR_25)
+        clip = Clip.read(setup.clips[0], frames, gray=options.gray).there_and_back(frames)
+        stream = clip.resized(1920, 1080).stream(options)
+
+        deque(clip.centre(64).stream(options).restore(decoder), 0)  # loads the kernels
 
         def restore() -> None:
             deque(zip(*(stream.restore(decoder) for _ in range(cameras)), strict=True), 0)
@@ -83,7 +85,8 @@ def measure(setup: Setup) -> Iterator[Row]:
                 yield _beside_the_paper(setup, case, clip)
             else:
                 yield _alone(setup, case, clip.stream(options), decoding)
-    if setup.wants(case := "1080p-cr25-cameras"):
-        with skipped_without_memory(case):
-            row, peak_mb = in_a_child(partial(_crowd, setup, case))
-            yield replace(row, peak_mb=peak_mb)
+    for mode, options in (("cr25", AT_CR_25), ("default", EdgeOptions())):
+        if setup.wants(case := f"1080p-{mode}-cameras"):
+            with skipped_without_memory(case):
+                row, peak_mb = in_a_child(partial(_crowd, setup, case, options))
+                yield replace(row, peak_mb=peak_mb)

@@ -101,7 +101,7 @@ def _cloud_stages(setup: Setup, tape: Tape, folder: Path) -> list[Row]:
         reconstruction = Reconstruction(decoder)
         for frame in _within(setup.seconds, measured):
             with watch.timing("decode"):
-                restored = list(reconstruction.add(frame))
+                restored = [*reconstruction.add(frame), *reconstruction.drain()]
             with watch.timing("mp4"):
                 for each in restored:
                     video.write(each.frame(boxes=False))
