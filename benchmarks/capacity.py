@@ -52,6 +52,12 @@ def carried(
     return answer
 
 
+def _in_words(answers: Sequence[Row]) -> str:
+    some = [f"{r.value:.0f}{r.unit.removeprefix(CAMERAS)} of {r.size}" for r in answers if r.value]
+    none = [f"none of {r.size}" for r in answers if not r.value]
+    return "; ".join(filter(None, [", or ".join(some), *none]))
+
+
 def verdict(setup: Setup, results: Mapping[str, Sequence[Row]]) -> str | None:
     detecting = "every frame" if setup.detect_every == 1 else f"one frame in {setup.detect_every}"
     roles = {
@@ -63,13 +69,9 @@ def verdict(setup: Setup, results: Mapping[str, Sequence[Row]]) -> str | None:
     }
     lines = []
     for (name, suffix), role in roles.items():
-        answers = [
-            f"{row.value:.0f}{row.unit.removeprefix(CAMERAS)} of {row.size}"
-            for row in results.get(name, ())
-            if row.unit in (CAMERAS, AT_LEAST) and row.case.endswith(suffix)
-        ]
-        if answers:
-            lines.append(f"  as {role}: {', or '.join(answers)}")
+        rows = [row for row in results.get(name, ()) if row.unit in (CAMERAS, AT_LEAST)]
+        if answers := [row for row in rows if row.case.endswith(suffix)]:
+            lines.append(f"  as {role}: {_in_words(answers)}")
     return (
         "\n".join([f"Cameras at {setup.fps} fps that this machine carries", *lines])
         if lines

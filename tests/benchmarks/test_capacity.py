@@ -77,7 +77,8 @@ def test_a_trial_that_runs_out_of_memory_lowers_the_count(setup, monkeypatch, ca
 def test_given_counts_are_all_tried(setup, monkeypatch):
     counts, answer = search(replace(setup, cameras=[2, 3, 20]), monkeypatch, 2, 1)
     assert counts == [2, 3, 20]
-    assert capacity.verdict(setup, {"edge": [answer]}).endswith("one frame in 5: 2 of 720p")
+    answers = [answer, replace(answer, size="4k", value=0)]
+    assert capacity.verdict(setup, {"edge": answers}).endswith("in 5: 2 of 720p; none of 4k")
 
 
 @pytest.mark.parametrize("name", ["", "720", "641x360", "8x8", "9999x9999", "../x"])
