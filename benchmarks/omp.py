@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 CASE, BLOCK, MEASUREMENTS, ATOMS = "85x256", 16, 85, 21
 SIGNALS, GPU_SIGNALS = 8192, 32_768
-ROUNDS = 15
+ROUNDS = 8
 TOLERANCE = 1e-3  # of a code's length
 LEAST_AGREEMENT = 95  # per cent; two solvers part ways where two atoms all but tie
 Floats = NDArray[np.float32]
@@ -103,7 +103,9 @@ def compare(
     works: dict[str, Callable[[], object]] = {"ours": lambda: solver.solve(signals)}
     if peer:
         works["peer"] = lambda: answers.append(peer.solve())
-    rates = {name: len(signals) / s for name, s in quickest_seconds(works, ROUNDS).items()}
+    # The first run of a turn finds its own threads asleep, and the other's still spinning.
+    seconds = quickest_seconds(works, ROUNDS, runs_a_turn=3)
+    rates = {name: len(signals) / s for name, s in seconds.items()}
     row = Row(case, rates["ours"], "signals/s", solver.name)
     if not peer:
         yield row

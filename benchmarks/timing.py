@@ -21,13 +21,15 @@ def quickest_seconds(
     works: Mapping[Key, Callable[[], object]],
     rounds: int,
     clock: Callable[[], float] = time.perf_counter,
+    runs_a_turn: int = 1,
 ) -> dict[Key, float]:
     """The works take turns, so that a busy moment slows them alike. A first run also compiles."""
     watch: Stopwatch[Key] = Stopwatch(clock)
     for _ in range(rounds):
         for name, work in works.items():
-            with watch.timing(name):
-                work()
+            for _ in range(runs_a_turn):
+                with watch.timing(name):
+                    work()
     return {name: min(seconds) for name, seconds in watch.seconds.items()}
 
 

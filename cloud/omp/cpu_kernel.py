@@ -19,7 +19,7 @@ from cloud.omp.vectors import (
     TILE,
     best_column,
     best_keys,
-    no_keys,
+    opaque,
     search_tags,
     store,
     strip_at,
@@ -27,6 +27,7 @@ from cloud.omp.vectors import (
     tile_at,
     tiled,
     value_at,
+    zeros,
 )
 
 Floats = NDArray[np.float32]
@@ -37,11 +38,13 @@ _compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_mode
 # A signal's working space has a stack of rows for each tile of atoms: their correlations with
 # the residual, their energies outside the span of the chosen atoms, and then the factor.
 _CORRELATIONS, _ENERGIES, _FACTOR = 0, TILE, 2 * TILE
+_GROUP = 20  # Signals whose correlations are computed together: a multiple of five.
 
 
 class Constants(NamedTuple):
     """A problem as `pursue` takes it: flat, with its rows padded to whole tiles."""
 
+    dictionary: Floats  # Strip by strip, each with all its measurements.
     gram: Floats
     energies: Floats
     tags: Floats
@@ -52,7 +55,9 @@ class Constants(NamedTuple):
     def of(cls, problem: Problem) -> Constants:
         energies = tiled(problem.energies[None], padding=1).ravel()
         gram = tiled(problem.gram).ravel()
-        return cls(gram, energies, *search_tags(len(energies)), problem.order_recursive)
+        rows = tiled(problem.dictionary).reshape(problem.measurement_count, -1, STRIP)
+        dictionary = tiled(rows.swapaxes(0, 1).reshape(1, -1)).ravel()
+        return cls(dictionary, gram, energies, *search_tags(len(energies)), problem.order_recursive)
 
 
 def working_space(problem: Problem) -> Floats:
@@ -61,22 +66,46 @@ def working_space(problem: Problem) -> Floats:
 
 
 @_compiled
+def _correlate(dictionary: Floats, signals: Floats, correlations: Floats) -> None:
+    """Five signals at a time share each load of the dictionary. Spare rows repeat the last."""
+    (count, length), flat = signals.shape, signals.ravel()
+    width, last = len(dictionary) // length, (count - 1) * length
+    for atom in range(0, width, STRIP):
+        for first in range(0, count, 5):
+            y0 = first * length
+            y1, y2 = min(y0 + length, last), min(y0 + 2 * length, last)
+            y3, y4 = min(y0 + 3 * length, last), min(y0 + 4 * length, last)
+            sum0 = sum1 = sum2 = sum3 = sum4 = zeros()
+            for row in range(length):
+                strip = strip_at(dictionary, atom * length + row * STRIP)
+                sum0 = sum0 + value_at(flat, y0 + row) * strip
+                sum1 = sum1 + value_at(flat, y1 + row) * strip
+                sum2 = sum2 + value_at(flat, y2 + row) * strip
+                sum3 = sum3 + value_at(flat, y3 + row) * strip
+                sum4 = sum4 + value_at(flat, y4 + row) * strip
+            for index, total in enumerate((sum0, sum1, sum2, sum3, sum4)):
+                store(correlations, (first + index) * width + atom, total)
+
+
+@_compiled
 def pursue(
     constants: Constants,
-    correlations: Floats,
+    signals: Floats,
     work: Floats,
     indices: NDArray[np.int32],
     coefficients: Floats,
 ) -> None:
-    """Fill a row of `indices` and `coefficients` for each padded row in flat `correlations`."""
-    gram, energies, tags, tag_mask, order_recursive = constants
+    """Fill a row of `indices` and `coefficients` for each row of `signals`."""
+    dictionary, gram, energies, tags, tag_mask, order_recursive = constants
     count, max_atoms = indices.shape
     width, stack = len(energies), _FACTOR + max_atoms * TILE
     # Signals take turns at two slots.
     candidates, floors = np.empty(2, np.int64), np.empty(2, np.float32)
     scales = np.empty((2, max_atoms), np.float32)  # One over the factor's diagonal.
-    indices[:] = -1
-    coefficients[:] = 0
+    correlations = np.empty(_GROUP * width, np.float32)
+    code = np.empty(max_atoms, np.float32)
+    indices.fill(-1)
+    coefficients.fill(0)
 
     def place(signal: int, atom: int) -> int:
         return (signal & 1) * (len(work) >> 1) + atom // TILE * stack + atom % TILE
@@ -88,7 +117,9 @@ def pursue(
         return best_keys(keys, score, strip_at(tags, atom), tag_mask)
 
     def begin(signal: int) -> None:
-        keys, row = no_keys(), signal * width
+        if signal % _GROUP == 0:
+            _correlate(dictionary, signals[signal : signal + _GROUP], correlations)
+        keys, row = zeros(), signal % _GROUP * width
         for atom in range(0, width, STRIP):
             correlation, energy = strip_at(correlations, row + atom), strip_at(energies, atom)
             keys = keep(keys, place(signal, atom), atom, correlation, energy)
@@ -110,16 +141,17 @@ def pursue(
         if step == max_atoms - 1:
             return
 
-        keys, top = no_keys(), place(signal, 0)
+        keys, top, new_row = zeros(), place(signal, 0), _FACTOR + step * TILE
         for start in range(0, width, TILE):
             tile = tile_at(gram, chosen * width + start)
-            for earlier in range(step):
-                row = _FACTOR + earlier * TILE
+            row = _FACTOR
+            while row != new_row:
                 tile = tile - value_at(work, column + row) * tile_at(work, top + row)
+                row = opaque(row + TILE)
             lane = 0
             for strip in strips(tile):
                 at, components = top + lane, scale * strip
-                store(work, at + _FACTOR + step * TILE, components)
+                store(work, at + new_row, components)
                 left = strip_at(work, at + _CORRELATIONS) - projection * components
                 energy = strip_at(work, at + _ENERGIES) - components * components
                 keys = keep(keys, at, start + lane, left, energy)
@@ -129,14 +161,14 @@ def pursue(
 
     def finish(signal: int) -> None:
         """Back substitution turns projections on orthogonal directions into coefficients."""
+        for step in range(max_atoms):
+            code[step] = coefficients[signal, step]
         for step in range(max_atoms - 1, -1, -1):
             if indices[signal, step] >= 0:
                 column = place(signal, indices[signal, step]) + _FACTOR
-                coefficients[signal, step] *= scales[signal & 1, step]
-                coefficient = coefficients[signal, step]
+                coefficient = coefficients[signal, step] = code[step] * scales[signal & 1, step]
                 for earlier in range(step):
-                    overlap = value_at(work, column + earlier * TILE)
-                    coefficients[np.uint64(signal), earlier] -= coefficient * overlap
+                    code[earlier] -= coefficient * value_at(work, column + earlier * TILE)
 
     # A step waits for the search that ends the one before it. So the first half of a signal's
     # steps take turns with the second half of the last signal's: both factors still fit in cache.

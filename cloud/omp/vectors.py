@@ -71,7 +71,7 @@ def _broadcast(builder: Any, value: Any, width: int) -> Any:
 
 
 def _define_arithmetic(operation: Any, instruction: str) -> None:
-    """For two vectors, or a float32 and a vector. A product may fuse with a difference."""
+    """For two vectors, or a float32 and a vector. A product may fuse with a sum."""
 
     @type_callable(operation)
     def result_type(context: Any) -> Any:
@@ -85,6 +85,7 @@ def _define_arithmetic(operation: Any, instruction: str) -> None:
         return getattr(builder, instruction)(left, right, flags=["contract"])
 
 
+_define_arithmetic(operator.add, "fadd")
 _define_arithmetic(operator.sub, "fsub")
 _define_arithmetic(operator.mul, "fmul")
 _define_arithmetic(operator.truediv, "fdiv")
@@ -102,6 +103,11 @@ def _loader(kind: Any) -> Any:
 
 
 value_at, strip_at, tile_at = map(_loader, (types.float32, _STRIP, _TILE))  # (array, offset)
+
+
+@_intrinsic
+def zeros(typing: Any) -> Any:
+    return _STRIP(), lambda *_: _STRIP.llvm(None)
 
 
 @_intrinsic
@@ -123,20 +129,26 @@ def strips(typing: Any, tile: Any) -> Any:
     return types.UniTuple(_STRIP, TILE // STRIP)(_TILE), emit
 
 
+@_intrinsic
+def opaque(typing: Any, counter: Any) -> Any:
+    """The same value, hidden from LLVM, which then leaves a short loop over it as it is."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = arguments[0].type
+        return builder.asm(ir.FunctionType(word, [word]), "", "=r,0", arguments, side_effect=False)
+
+    return types.intp(types.intp), emit
+
+
 # The search for the largest magnitude of a row. A key is a magnitude whose lowest bits give way
 # to a tag: its strip's number, counted down so that a tie goes to the first. Keys are compared as
-# integers, which order as the floats do and need no care for NaN.
+# integers, which order as the floats do and need no care for NaN. A search starts from zeros.
 
 
 def search_tags(width: int) -> tuple[NDArray[np.float32], int]:
     """The tag of each column, as bits, and the mask that covers them."""
     mask = 2 ** (width // STRIP - 1).bit_length() - 1
     return (mask - np.arange(width) // STRIP).astype(np.int32).view(np.float32), mask
-
-
-@_intrinsic
-def no_keys(typing: Any) -> Any:
-    return _STRIP(), lambda *_: _STRIP.llvm(None)
 
 
 @_intrinsic

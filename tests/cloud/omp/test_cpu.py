@@ -76,6 +76,15 @@ def test_answers_do_not_depend_on_threads_or_other_callers():
         assert_allclose(dense(codes, 256), dense(solve(problem, batch), 256), atol=1e-5)
 
 
+def test_a_signals_answer_does_not_depend_on_its_place_in_the_batch():
+    rng = np.random.default_rng(3)
+    problem, signals = Problem(unit_dictionary(rng, 12, 70), 5), rng.normal(size=(47, 12))
+    signals[::7] = 0  # These stop at once, beside others that go on.
+    whole = solve(problem, signals)
+    for start in range(len(signals)):
+        assert_array_equal(solve(problem, signals[start:]), [part[start:] for part in whole])
+
+
 def test_a_long_batch_needs_little_more_memory_than_its_answers():
     rng = np.random.default_rng(2)
     signals = rng.normal(size=(30_000, 9)).astype(np.float32)
