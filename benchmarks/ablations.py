@@ -48,13 +48,13 @@ class NoMemory(_Ablation):
 
     def __init__(self, weights: Path | None, backend: Backend) -> None:
         super().__init__(weights, backend)
-        (whole,) = self._model.views
+        (whole,) = self._model.place.views
 
         def synthesis(*inputs: Array) -> Sequence[Array]:
             picture, memory = whole.synthesis(*inputs)
             return picture, 0 * memory
 
-        self._model.views = [replace(whole, synthesis=synthesis)]
+        self._model.place.views = [replace(whole, synthesis=synthesis)]
 
     def track(self, layout: Layout, plane: int) -> Track[Any]:
         return NetworkTrack(layout, self._model)

@@ -12,6 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from cloud.decoders import open_decoder
 from cloud.excerpts import When, choose_excerpts
@@ -137,7 +138,10 @@ def reconstruct(
 ) -> Pixels:
     """The frames, as one array of the kind that was sensed."""
     options = _decoding(decoder, weights, best)
-    with closing(open_decoder(options, _choice(Backend, backend))) as opened:
+    with (
+        threadpool_limits(1, "blas"),  # its idle threads would spin on the decoder's cores
+        closing(open_decoder(options, _choice(Backend, backend))) as opened,
+    ):
         return _stacked(stream.restore(opened))
 
 

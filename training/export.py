@@ -14,9 +14,8 @@ import torch
 from onnx import helper, numpy_helper
 from torch import nn
 
+from trt_engines.graph_builder import OPSET
 from trt_engines.onnx_files import read_weights
-
-OPSET = 17  # the newest that JetPack 6's TensorRT reads without surprises
 
 
 def export_onnx(

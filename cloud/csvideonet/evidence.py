@@ -9,6 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from cloud.csvideonet.projecting import residual_of
 from cloud.csvideonet.shapes import BLEND_CUE, CUE_CELL, CUES, LEVELS_PER_UNIT, STEP_CUE
 from protocol.codec.update import MeasuredPlane
 from protocol.sensing.maps import Array, BlockMap, OrderedMap, from_blocks, to_blocks
@@ -32,8 +33,8 @@ class Evidence:
         """What the measurements add to `guess`, taking them at face value."""
         if self.values is None:
             return self.linear - guess
-        if isinstance(self.map, OrderedMap):
-            return self.linear - _measured_part(self.map, guess)
+        if isinstance(self.map, OrderedMap) and isinstance(guess, np.ndarray):
+            return residual_of(self.map, self.linear, guess)
         return self._picture(self.map.estimate(self._missed(guess)))
 
     def fitted(self, guess: Array) -> tuple[Array, Array]:
@@ -60,15 +61,6 @@ class Evidence:
     def _excess(self, guess: Array) -> Array:
         missed = self._missed(guess)
         return missed if self.slack is None else missed - missed.clip(-self.slack, self.slack)
-
-
-def _measured_part(block_map: OrderedMap, pictures: Array) -> Array:
-    """`invert` of `sense`, without their slow shuffles of blocks and measurements."""
-    basis, (k, block), width = block_map.basis, block_map.basis.shape, pictures.shape[-1]
-    across = (pictures.reshape(-1, block) @ basis.T).reshape(-1, block, width // block * k)
-    kept = (basis @ across).reshape(len(across), k, -1, k) * block_map.measured.reshape(k, 1, k)
-    down = basis.T @ kept.reshape(len(across), k, -1)
-    return (down.reshape(-1, k) @ basis).reshape(pictures.shape)
 
 
 _converted = lru_cache(maxsize=16)(BlockMap.converted)

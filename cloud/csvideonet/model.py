@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import cv2
 
 from cloud.csvideonet.on_host import OnHost
-from cloud.csvideonet.recurrence import Recurrence
 from cloud.workers import NO_WORKERS, Threads
 from trt_engines.backend import Backend
 from trt_engines.runner import Network
@@ -94,11 +93,3 @@ class Model(Parts):
     def place(self) -> OnHost | OnDevice:
         """Where a new track keeps its pictures. It leaves a GPU that `auto` has given up on."""
         return self._device if self._device and self.backends == {Backend.torch} else self._host
-
-    @property
-    def views(self) -> list[Recurrence]:
-        return self.place.views
-
-    @views.setter
-    def views(self, views: list[Recurrence]) -> None:
-        self.place.views = views

@@ -14,7 +14,7 @@ from cloud.csvideonet.network import warp
 from cloud.csvideonet.recurrence import Recurrence
 from cloud.csvideonet.refining import block_cues, cell_flows, in_levels, in_steps
 from cloud.csvideonet.shapes import HALO, LEVELS_PER_UNIT
-from cloud.csvideonet.views import four_views, in_four_views
+from cloud.csvideonet.views import in_four_views, views_of
 from protocol.codec.layout import LEARNED_BLOCK as BLOCK
 from protocol.codec.update import MeasuredPlane
 from protocol.pictures import Plane
@@ -92,7 +92,7 @@ class OnDevice:
         key, motion, synthesis = (batched(partial(_call, runner)) for runner in modules)
         zeros = partial(torch.zeros, device=device)
         recurrence = Recurrence(lambda *x: key(*x)[0], motion, synthesis, warp, zeros)
-        self.views = four_views(recurrence) if best else [recurrence]
+        self.views = views_of(recurrence, best)
 
         def refine(*inputs: Tensor) -> Tensor:
             return refiner.on_tensors(inputs)[0]

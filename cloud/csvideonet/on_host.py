@@ -11,7 +11,7 @@ from cloud.csvideonet.recurrence import Recurrence
 from cloud.csvideonet.refining import Refinement
 from cloud.csvideonet.shapes import LEVELS_PER_UNIT
 from cloud.csvideonet.tiles import Module, tiled
-from cloud.csvideonet.views import four_views, in_four_views
+from cloud.csvideonet.views import in_four_views, views_of
 from cloud.csvideonet.warping import Floats, warp
 from cloud.tracks import to_bytes
 from cloud.workers import Workers
@@ -38,7 +38,7 @@ class OnHost:
         whole_key, whole_synthesis = self._bounded(key), self._bounded(synthesis)
         zeros = partial(np.zeros, dtype=np.float32)
         recurrence = Recurrence(lambda *x: whole_key(*x)[0], motion, whole_synthesis, warp, zeros)
-        self.views = four_views(recurrence) if best else [recurrence]
+        self.views = views_of(recurrence, best)
 
         def refine(*inputs: Floats) -> Floats:
             return refiner(*inputs)[0]

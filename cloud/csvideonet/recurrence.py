@@ -31,6 +31,9 @@ class Recurrence:
     synthesis: Callable[..., Sequence[Array]]
     warp: Callable[[Array, Array], Array]
     zeros: Callable[[tuple[int, ...]], Array]
+    thrifty: bool = (
+        False  # with fewer flow steps far from the next key frame, which help least
+    )
 
     def _blank(self, picture: Array, channels: int, cell: int) -> Array:
         count, _, height, width = picture.shape
@@ -59,8 +62,8 @@ class Recurrence:
         reference = guess = next_key.picture
         flow, momentum = self._blank(guess, 2, CUE_CELL), next_key.momentum
         guesses = []
-        for evidence in reversed(frames):
-            for _ in range(FLOW_STEPS):
+        for index, evidence in reversed(list(enumerate(frames))):
+            for _ in range(min(FLOW_STEPS, index // 2) if self.thrifty else FLOW_STEPS):
                 residual = evidence.residual(guess)
                 flow, momentum = self.motion(
                     guess, residual, residual, flow, momentum, evidence.cues

@@ -50,7 +50,9 @@ def mirrored(recurrence: Recurrence, axes: tuple[int, ...]) -> Recurrence:
     return replace(recurrence, key=key, motion=motion, synthesis=synthesis)
 
 
-def four_views(recurrence: Recurrence) -> list[Recurrence]:
+def views_of(recurrence: Recurrence, best: bool) -> list[Recurrence]:
+    if not best:
+        return [replace(recurrence, thrifty=True)]
     return [recurrence, *(mirrored(recurrence, axes) for axes in _MIRRORS)]
 
 

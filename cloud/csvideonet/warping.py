@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from cloud.csvideonet.shapes import CUE_CELL
 from protocol.lanes import Lanes, cast, inlined, kernel, load, store
 
 Floats = NDArray[np.float32]
@@ -72,16 +72,49 @@ def move_blocks(
                 store(blocks, to + y * side + x, _blend(patch, y * stride + x, stride, down))
 
 
+@inlined
+def _pad(picture: Floats, padded: Floats) -> None:
+    height, width = picture.shape
+    for y in range(len(padded)):
+        line, target = picture[min(max(y - _BORDER, 0), height - 1)], padded[y]
+        for x in range(width):
+            target[_BORDER + x] = line[x]
+        for x in range(_BORDER):
+            target[x], target[_BORDER + width + x] = line[0], line[width - 1]
+
+
+@inlined
+def _between(pixel: int, cells: int) -> tuple[int, int, np.float32]:
+    """The two cells whose centres a pixel lies between, and how far towards the second."""
+    place = min(max((pixel + 0.5) / CUE_CELL - 0.5, 0), cells - 1)
+    return int(place), min(int(place) + 1, cells - 1), np.float32(place - int(place))
+
+
 @kernel
-def _sample(padded: Floats, flow_x: Floats, flow_y: Floats, target: Floats) -> None:
+def _sample(picture: Floats, flow: Floats, target: Floats) -> None:
     """Each row takes several short loops, as the compiler vectorises only those."""
-    height, width = target.shape
+    (height, width), (_, rows, cells) = target.shape, flow.shape
+    padded = np.empty((height + 2 * _BORDER, width + 2 * _BORDER), np.float32)
+    _pad(picture, padded)
+    widened = np.empty((2, rows, width), np.float32)
+    for x in range(width):
+        first, second, share = _between(x, cells)
+        for axis in range(2):
+            for row in range(rows):
+                left = flow[axis, row, first]
+                widened[axis, row, x] = left + share * (flow[axis, row, second] - left)
     stride = np.int32(padded.shape[1])
     starts, columns = np.empty(width, np.int32), np.empty(4 * width, np.float32)
     a, b = np.empty(width, np.float32), np.empty(width, np.float32)
     c, d = np.empty(width, np.float32), np.empty(width, np.float32)
+    dx, dy = np.empty(width, np.float32), np.empty(width, np.float32)
     for y in range(height):
-        dx, dy, line = flow_x[y], flow_y[y], target[y]
+        (first, second, share), line = _between(y, rows), target[y]
+        for x in range(0, width, 8):
+            for axis in range(2):
+                upper = load(widened, (axis * rows + first) * width + x, 8)
+                lower = load(widened, (axis * rows + second) * width + x, 8)
+                store(dy if axis else dx, x, upper + (lower - upper) * share)
         for x in range(width):
             starts[x] = _first_tap(y, dy[x], height) * stride + _first_tap(x, dx[x], width)
         for x in range(width):
@@ -98,11 +131,10 @@ def _sample(padded: Floats, flow_x: Floats, flow_y: Floats, target: Floats) -> N
 
 
 def warp(pictures: Floats, flows: Floats) -> Floats:
-    """What `network.warp` does in torch."""
-    height, width = pictures.shape[2:]
+    """What `network.warp` does in torch, given a flow for each cue cell."""
+    if pictures.shape[2:] != tuple(CUE_CELL * side for side in flows.shape[2:]):
+        raise ValueError(f"a flow of {flows.shape} for pictures of {pictures.shape}")
     warped = np.empty(pictures.shape, np.float32)
     for picture, flow, target in zip(pictures, flows, warped, strict=True):
-        padded = cv2.copyMakeBorder(picture[0], *(_BORDER,) * 4, cv2.BORDER_REPLICATE)
-        x, y = (cv2.resize(part, (width, height)) for part in flow)
-        _sample(padded, x, y, target[0])
+        _sample(np.ascontiguousarray(picture[0]), np.ascontiguousarray(flow), target[0])
     return warped

@@ -177,7 +177,9 @@ def _define_arithmetic(name: str, signed: str, unsigned: str, floating: str = ""
     def emit(code: Code, first: Argument, second: Argument) -> Any:
         kind = first.kind
         instruction = floating if kind.is_float else signed if kind.dtype.signed else unsigned
-        return getattr(code.builder, instruction)(first.value, code.spread(second, kind))
+        flags = ["contract"] if kind.is_float else []  # lets a product and a sum fuse
+        write = getattr(code.builder, instruction)
+        return write(first.value, code.spread(second, kind), flags=flags)
 
 
 _define_arithmetic("add", "add", "add", "fadd")

@@ -1,5 +1,6 @@
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -58,7 +59,9 @@ def test_training_and_the_cloud_compute_the_same_pictures(data, best):
     assert {episode.looks_ahead for episode, _ in pairs} == {True, False}
     with torch.no_grad():
         for tensors, arrays in pairs:
-            difference = np.stack(restore(in_torch, tensors)) - restore(in_cloud.views[0], arrays)
+            difference = np.stack(restore(in_torch, tensors)) - restore(
+                replace(in_cloud.place.views[0], thrifty=False), arrays
+            )
             assert np.sqrt(np.square(difference).mean()) * LEVELS_PER_UNIT < 0.3
     in_cloud.close()
 
