@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from queue import SimpleQueue
 from threading import Event
@@ -14,6 +14,8 @@ from protocol.errors import SparsecamError
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+_CLOSED = "the decoder was closed"
 
 
 class Workers:
@@ -41,7 +43,7 @@ NO_WORKERS = Workers()
 
 class Threads(Workers):
     def __init__(self, count: int) -> None:
-        self.count, self._closed = count, Event()
+        self.count, self._closing = count, Future[None]()
         # Two pools, or jobs could fill every thread and wait for their pieces for ever.
         self._jobs = ThreadPoolExecutor(count, "restoring")
         self._pieces = ThreadPoolExecutor(count, "restoring-piece")
@@ -54,16 +56,20 @@ class Threads(Workers):
             with closing(job):
                 for item in job:
                     items.put(item)
-                    if self._closed.is_set() or unwanted.is_set():
-                        raise SparsecamError("the decoder was closed")
+                    if self._closing.done() or unwanted.is_set():
+                        raise SparsecamError(_CLOSED)
 
         def consume() -> Iterator[T]:
             while not isinstance(item := items.get(), Future):
                 yield item
+            if item.cancelled():
+                raise SparsecamError(_CLOSED)
             item.result()
 
         if after:
-            after.exception()
+            wait([after, self._closing], return_when=FIRST_COMPLETED)  # closing cancels jobs
+        if self._closing.done():
+            raise SparsecamError(_CLOSED)
         self._jobs.submit(produce).add_done_callback(items.put)
         reader = consume()
         weakref.finalize(reader, unwanted.set)  # as when the live view jumps ahead
@@ -73,6 +79,7 @@ class Threads(Workers):
         return (self._pieces.map if len(pieces) > 1 else map)(work, pieces)
 
     def close(self) -> None:
-        self._closed.set()
+        if not self._closing.done():
+            self._closing.set_result(None)
         self._jobs.shutdown(cancel_futures=True)
         self._pieces.shutdown()

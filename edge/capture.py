@@ -11,7 +11,7 @@ from threading import Event
 
 from edge.analysis import Analysed, Analysis
 from edge.congestion import Congestion
-from edge.encoder import Encoder
+from edge.encoder import Encoder, trial_frames
 from edge.options import EdgeOptions
 from edge.rate import plan_rate
 from edge.sources import Source
@@ -56,11 +56,16 @@ class Capture:
             options.camera, source.frame_interval_us, self._analysis.labels
         )
 
+    def warm_up(self) -> None:
+        encoder = Encoder(self.hello, self._plan)
+        for frame in trial_frames():
+            encoder.add(frame, Detections())
+
     def record(self, spool: Spool, stop: Event) -> None:
         """Runs until the source ends or `stop` is set. What was captured is kept on any error."""
         encoder, cut_short = None, True
         if self.paced:  # or the first frames would queue, or be dropped, while the kernels load
-            Encoder(self.hello, self._plan).warm_up()
+            self.warm_up()
         with (
             in_background(self._paced(stop), depth=2) as frames,
             in_background(self._analysis(frames), depth=2) as analysed,

@@ -13,13 +13,20 @@ from edge.noise import with_noise
 from edge.rate import RatePlan
 from protocol.chunks import ChunkEncoder
 from protocol.codec.sampler import FIXED_AIM, Aim
+from protocol.colour import from_rgb
 from protocol.detections import Detections
 from protocol.messages import Chunk, Hello
-from protocol.pictures import Frame, Picture, PictureFormat
+from protocol.pictures import Frame, PictureFormat
 
 FOCUS_LINGERS_US = 500_000  # so that a box missed for a few frames does not change the quality
 FOCUS_SHARE = 0.7  # of the step
 MIN_FOCUS_SHARE = 0.2
+
+
+def trial_frames() -> list[Frame]:
+    """Two tiny frames, with which to make numba load the codec before it is needed."""
+    noise = np.random.default_rng(0).integers(256, size=(2, 64, 64, 3), dtype=np.uint8)
+    return [Frame(from_rgb(pixels), index * 40_000) for index, pixels in enumerate(noise)]
 
 
 class Encoder:
@@ -27,6 +34,7 @@ class Encoder:
         self.chunks = ChunkEncoder(hello, plan.operator)
         self._plan = plan
         self._format: PictureFormat | None = None
+        self._charged_bytes = 0
         self._control = BitrateControl()
         self._recent: deque[tuple[int, NDArray[np.float32]]] = deque()
         self._interval_s = hello.frame_interval_us / 1e6
@@ -74,21 +82,15 @@ class Encoder:
         seconds, self._last_time_us = (frame.time_us - self._last_time_us) / 1e6, frame.time_us
         if frame.after_outage:  # the time without frames has earned no bits
             seconds = min(seconds, self._interval_s)
-        until_key, before = chunks.frames_until_key, chunks.wire_bytes
+        until_key = chunks.frames_until_key
         bounds = self._control.bounds(rate, seconds, until_key / plan.schedule.group)
         completed = chunks.add(
             frame, detections, Aim(self._control.step, focus_share, focus, bounds), measured
         )
-        bits = 8 * (chunks.wire_bytes - before)
+        # Since the last frame, as a chunk may also have been sent off between the two.
+        bits, self._charged_bytes = 8 * (chunks.wire_bytes - self._charged_bytes), chunks.wire_bytes
         self._control.spent(bits, chunks.sampler.bits, chunks.sampler.step, key=until_key == 0)
         return completed
-
-    def warm_up(self) -> None:
-        """Runs the codec on two tiny frames. This encoder is of no use afterwards."""
-        form, rng = PictureFormat(64, 64), np.random.default_rng(0)
-        for time_us in (0, 40_000):
-            planes = tuple(rng.integers(256, size=s, dtype=np.uint8) for s in form.plane_shapes)
-            self.add(Frame(Picture(form, planes), time_us), Detections())
 
     def _focus(self, time_us: int, detections: Detections) -> NDArray[np.float32]:
         self._recent.append((time_us, detections.boxes))

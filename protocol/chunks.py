@@ -21,7 +21,7 @@ from protocol.messages import Chunk, Hello, pack, pack_objects, unpack_objects, 
 from protocol.pictures import Frame, PictureFormat
 from protocol.sensing.operators import Operator
 
-# Both are measured on the source, never on a clock, so pacing cannot change a stream.
+# Both are measured on the source, never on a clock, so pacing cannot change a file's stream.
 CHUNK_SPAN_US = 250_000
 CHUNK_FULL_BYTES = 64 << 10
 

@@ -15,7 +15,6 @@ from edge.sources import open_source
 from edge.spool import Spool
 from edge.uplink import Uplink
 from protocol.link import edge_socket
-from sparsecam.first_use import load_encoder
 from sparsecam.link_simulation import simulate
 from sparsecam.local_cloud import LocalCloud, LocalJob
 from sparsecam.progress import progress_bars
@@ -31,7 +30,7 @@ def run_edge(job: LocalJob, cloud: LocalCloud, stop: Event, started_s: float) ->
         capture = Capture(source, job.sending, job.backend)
         tally = capture.tally
         cloud.begin(capture.hello.recording, source.live)
-        load_encoder()
+        capture.warm_up()  # while the cloud starts
         with (
             simulate(job.link, cloud.address) as address,
             edge_socket(address, None) as socket,

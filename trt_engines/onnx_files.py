@@ -68,11 +68,3 @@ def signature_of(model: onnx.ModelProto, path: Path) -> Signature:
 
 def read_weights(path: Path) -> dict[str, np.ndarray]:
     return weights_of(read_model(path))
-
-
-def read_signature(path: Path) -> Signature:
-    return signature_of(read_model(path), path)
-
-
-def read_metadata(path: Path) -> dict[str, str]:
-    return read_signature(path).metadata

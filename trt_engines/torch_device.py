@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-GRAPHS_KEPT = 12
+GRAPHS_KEPT = 24  # eight batch sizes, of luma and of chroma, and some to spare
 
-_capturing = Lock()  # a process may capture only one graph at a time
+_capturing = Lock()  # while one graph is captured, no other may be captured or replayed
 
 
 class Copier:
@@ -83,7 +83,8 @@ def as_cuda_graphs(forward: Forward) -> Forward:
         graph, inputs, outputs = captured(*((padded_batch(count), *t.shape[1:]) for t in tensors))
         for fixed, tensor in zip(inputs, tensors, strict=True):
             fixed[:count].copy_(tensor)
-        graph.replay()
+        with _capturing:
+            graph.replay()
         return [output[:count].clone() for output in outputs]
 
     return replay

@@ -31,9 +31,7 @@ class Recurrence:
     synthesis: Callable[..., Sequence[Array]]
     warp: Callable[[Array, Array], Array]
     zeros: Callable[[tuple[int, ...]], Array]
-    thrifty: bool = (
-        False  # with fewer flow steps far from the next key frame, which help least
-    )
+    thrifty: bool = False  # with fewer flow steps far from the next key frame, which help least
 
     def _blank(self, picture: Array, channels: int, cell: int) -> Array:
         count, _, height, width = picture.shape

@@ -14,23 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cloud.omp.problem import NEGLIGIBLE_CORRELATION, NEGLIGIBLE_PIVOT, Problem
-from cloud.omp.vectors import (
+from cloud.omp.strips import (
     STRIP,
     TILE,
+    Floats,
     best_column,
     best_keys,
-    opaque,
     search_tags,
-    store,
-    strip_at,
-    strips,
-    tile_at,
     tiled,
     value_at,
-    zeros,
 )
-
-Floats = NDArray[np.float32]
+from protocol.lanes import filled, load, opaque, parts, store
 
 # Fused multiply-adds only: the order of every sum stays that of the source.
 _compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
@@ -47,7 +41,7 @@ class Constants(NamedTuple):
     dictionary: Floats  # Strip by strip, each with all its measurements.
     gram: Floats
     energies: Floats
-    tags: Floats
+    tags: NDArray[np.int32]
     tag_mask: int
     order_recursive: bool
 
@@ -75,14 +69,14 @@ def _correlate(dictionary: Floats, signals: Floats, correlations: Floats) -> Non
             y0 = first * length
             y1, y2 = min(y0 + length, last), min(y0 + 2 * length, last)
             y3, y4 = min(y0 + 3 * length, last), min(y0 + 4 * length, last)
-            sum0 = sum1 = sum2 = sum3 = sum4 = zeros()
+            sum0 = sum1 = sum2 = sum3 = sum4 = filled(np.float32(0), STRIP)
             for row in range(length):
-                strip = strip_at(dictionary, atom * length + row * STRIP)
-                sum0 = sum0 + value_at(flat, y0 + row) * strip
-                sum1 = sum1 + value_at(flat, y1 + row) * strip
-                sum2 = sum2 + value_at(flat, y2 + row) * strip
-                sum3 = sum3 + value_at(flat, y3 + row) * strip
-                sum4 = sum4 + value_at(flat, y4 + row) * strip
+                strip = load(dictionary, atom * length + row * STRIP, STRIP)
+                sum0 = sum0 + strip * value_at(flat, y0 + row)
+                sum1 = sum1 + strip * value_at(flat, y1 + row)
+                sum2 = sum2 + strip * value_at(flat, y2 + row)
+                sum3 = sum3 + strip * value_at(flat, y3 + row)
+                sum4 = sum4 + strip * value_at(flat, y4 + row)
             for index, total in enumerate((sum0, sum1, sum2, sum3, sum4)):
                 store(correlations, (first + index) * width + atom, total)
 
@@ -114,14 +108,14 @@ def pursue(
         store(work, at + _CORRELATIONS, correlation)
         store(work, at + _ENERGIES, energy)
         score = correlation * correlation / energy if order_recursive else correlation
-        return best_keys(keys, score, strip_at(tags, atom), tag_mask)
+        return best_keys(keys, score, load(tags, atom, STRIP), tag_mask)
 
     def begin(signal: int) -> None:
         if signal % _GROUP == 0:
             _correlate(dictionary, signals[signal : signal + _GROUP], correlations)
-        keys, row = zeros(), signal % _GROUP * width
+        keys, row = filled(np.int32(0), STRIP), signal % _GROUP * width
         for atom in range(0, width, STRIP):
-            correlation, energy = strip_at(correlations, row + atom), strip_at(energies, atom)
+            correlation, energy = load(correlations, row + atom, STRIP), load(energies, atom, STRIP)
             keys = keep(keys, place(signal, atom), atom, correlation, energy)
         first = candidates[signal & 1] = best_column(keys, tag_mask)
         floors[signal & 1] = NEGLIGIBLE_CORRELATION * abs(value_at(correlations, row + first))
@@ -141,19 +135,19 @@ def pursue(
         if step == max_atoms - 1:
             return
 
-        keys, top, new_row = zeros(), place(signal, 0), _FACTOR + step * TILE
+        keys, top, new_row = filled(np.int32(0), STRIP), place(signal, 0), _FACTOR + step * TILE
         for start in range(0, width, TILE):
-            tile = tile_at(gram, chosen * width + start)
+            tile = load(gram, chosen * width + start, TILE)
             row = _FACTOR
             while row != new_row:
-                tile = tile - value_at(work, column + row) * tile_at(work, top + row)
+                tile = tile - load(work, top + row, TILE) * value_at(work, column + row)
                 row = opaque(row + TILE)
             lane = 0
-            for strip in strips(tile):
-                at, components = top + lane, scale * strip
+            for strip in parts(tile, STRIP):
+                at, components = top + lane, strip * scale
                 store(work, at + new_row, components)
-                left = strip_at(work, at + _CORRELATIONS) - projection * components
-                energy = strip_at(work, at + _ENERGIES) - components * components
+                left = load(work, at + _CORRELATIONS, STRIP) - components * projection
+                energy = load(work, at + _ENERGIES, STRIP) - components * components
                 keys = keep(keys, at, start + lane, left, energy)
                 lane += STRIP
             top += stack

@@ -1,4 +1,4 @@
-"""Entropy coding of whole updates: the motion, the step, what each block sends, then the levels.
+"""Entropy coding of whole updates: motion, bands, steps, modes, and then the levels.
 
 One piece of code walks the format: its arrays are read when writing, and filled when reading.
 """

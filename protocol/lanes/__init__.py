@@ -1,4 +1,4 @@
-"""Short vectors of numbers for numba, which leaves the codec's short loops scalar.
+"""Short vectors of numbers for numba, which leaves short loops scalar.
 
 They are LLVM's portable vector types, so they suit x86 and Arm alike, and their integer
 arithmetic wraps in the same way on both. Nothing checks bounds.
@@ -10,12 +10,15 @@ from protocol.lanes.operations import (
     backwards,
     cast,
     filled,
+    highest,
     interleaved,
     larger,
     load,
     load_rows,
     lowest_bit,
+    opaque,
     pair_products,
+    parts,
     prefetch,
     smaller,
     store,
@@ -30,6 +33,7 @@ __all__ = [
     "backwards",
     "cast",
     "filled",
+    "highest",
     "inlined",
     "interleaved",
     "kernel",
@@ -37,7 +41,9 @@ __all__ = [
     "load",
     "load_rows",
     "lowest_bit",
+    "opaque",
     "pair_products",
+    "parts",
     "prefetch",
     "smaller",
     "store",

@@ -107,6 +107,20 @@ def backwards(code: Code, lanes: Argument) -> Any:
     return code.shuffled(lanes.value, lanes.value, range(lanes.kind.count)[::-1])
 
 
+def _parts_of(lanes: Vector, count: Any) -> Any:
+    part = _of(lanes.dtype, count)
+    return part and types.UniTuple(part, lanes.count // part.count)
+
+
+@operation(_parts_of)
+def parts(code: Code, lanes: Argument, count: Argument) -> Any:
+    """A tuple of vectors of `count` lanes each."""
+    size, value = count.kind.literal_value, lanes.value
+    starts = range(0, lanes.kind.count, size)
+    pieces = [code.shuffled(value, value, range(start, start + size)) for start in starts]
+    return code.context.make_tuple(code.builder, code.result, pieces)
+
+
 @operation(lambda first, second: Vector(first.dtype, 2 * first.count))
 def interleaved(code: Code, first: Argument, second: Argument) -> Any:
     count = first.kind.count
@@ -134,6 +148,20 @@ def total(code: Code, lanes: Argument) -> Any:
         halves = (range(count // 2), range(count // 2, count))
         value = code.builder.fadd(*(code.shuffled(value, value, half) for half in halves))
     return code.builder.extract_element(value, ir.IntType(32)(0))
+
+
+@operation(lambda lanes: lanes.dtype)
+def highest(code: Code, lanes: Argument) -> Any:
+    """Of signed integers."""
+    return code.call("vector.reduce.smax", lanes.kind.llvm.element, lanes.value)
+
+
+@operation(lambda counter: types.intp)
+def opaque(code: Code, counter: Argument) -> Any:
+    """The same number, hidden from LLVM, which then leaves a short loop over it as it is."""
+    value = code.index(counter)
+    kind = ir.FunctionType(value.type, [value.type])
+    return code.builder.asm(kind, "", "=r,0", [value], side_effect=False)
 
 
 @operation(lambda lanes, limit: types.int64)
@@ -185,5 +213,6 @@ def _define_arithmetic(name: str, signed: str, unsigned: str, floating: str = ""
 _define_arithmetic("add", "add", "add", "fadd")
 _define_arithmetic("sub", "sub", "sub", "fsub")
 _define_arithmetic("mul", "mul", "mul", "fmul")
+_define_arithmetic("truediv", "", "", "fdiv")
 _define_arithmetic("rshift", "ashr", "lshr")
 _define_arithmetic("and", "and_", "and_")

@@ -81,11 +81,3 @@ class Folder:
     def names_held_out(self, path: Path) -> bool:
         """Whether `path` says, below this folder, that it is for validation or testing."""
         return bool(_HELD_OUT_WORD.search(str(path.relative_to(self.path))))
-
-
-def files_under(folder: Path, *suffixes: str) -> list[Path]:
-    return Folder(folder).files(*suffixes)
-
-
-def pictures_under(folder: Path) -> list[Path]:
-    return Folder(folder).pictures

@@ -99,3 +99,12 @@ def test_a_job_stops_when_its_reader_is_dropped_or_the_workers_are_closed():
     workers.close()
     with pytest.raises(SparsecamError, match="closed"):
         sum(endless)
+
+
+def test_a_closed_decoder_refuses_frames_and_never_blocks():
+    decoder = Watched(lambda _: None)
+    reconstruction = Reconstruction(decoder)
+    decoder.close()
+    for frame in stream_of(3, sensing=Sensing.ccn).measured():
+        with pytest.raises(SparsecamError, match="closed"):
+            list(reconstruction.add(frame))

@@ -48,6 +48,14 @@ def test_the_bitrate_holds_within_a_tenth_over_any_five_seconds(fps, kilobits):
     assert windows.min() > 0.9 and windows.max() < 1.1
 
 
+def test_chunks_that_are_sent_off_early_count_towards_the_bitrate():
+    (_, encoder), sent = encoder_for(5, bitrate="10k"), 0
+    for frame in scenes(20, 5):
+        chunks = encoder.add(frame, Detections()) + encoder.chunks.flush()
+        sent += sum(wire_bytes(pack(chunk)) for chunk in chunks)
+    assert sent * 8 / 20 == pytest.approx(10_000, rel=0.05)
+
+
 def test_the_background_gives_up_bytes_and_the_objects_keep_their_quality():
     frames, box = walkers(10), (64, 32, 127, 95)
     results = []

@@ -6,7 +6,7 @@ import pytest
 
 from tests.trt_engines import graphs
 from trt_engines.errors import EngineError
-from trt_engines.onnx_files import read_metadata, read_signature, read_weights
+from trt_engines.onnx_files import read_weights
 from trt_engines.runner import Network
 from trt_engines.selection import open_runner
 
@@ -20,7 +20,7 @@ def test_weights_come_back_as_float32(network):
 
 
 def test_metadata(network):
-    assert json.loads(read_metadata(network.path)["example_shapes"]) == graphs.SHAPES
+    assert json.loads(open_runner(network).signature.metadata["example_shapes"]) == graphs.SHAPES
 
 
 def test_a_missing_file_is_named(tmp_path):
@@ -40,4 +40,4 @@ def test_inputs_of_another_type_are_refused(network):
     model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT16
     onnx.save(model, network.path)
     with pytest.raises(EngineError, match=r"'picture' .* not float32"):
-        read_signature(network.path)
+        open_runner(network)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from trt_engines.half_precision import to_half_precision
-from trt_engines.onnx_files import read_metadata, read_model, read_signature
+from trt_engines.onnx_files import read_model, signature_of
 from trt_engines.profiles import Profile
 from trt_engines.tensorrt_api import build_plan
 
@@ -26,8 +26,8 @@ def test_opset_is_17(path):
 
 def test_half_precision_graph_compiles_under_tensorrt_rtx(path):
     trt = pytest.importorskip("tensorrt_rtx_bindings")
-    signature = read_signature(path)
-    examples = json.loads(read_metadata(path)["example_shapes"])
+    signature = signature_of(read_model(path), path)
+    examples = json.loads(signature.metadata["example_shapes"])
     smallest = tuple(tuple(examples[name]) for name in signature.inputs)
     # The hardest kind of profile that a runner asks for: batch, height and width all vary.
     largest = tuple(

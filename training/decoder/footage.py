@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from edge.sources import open_source
 from protocol.errors import SparsecamError
-from sparsecam.datasets.examples import files_under, pictures_under
+from sparsecam.datasets.examples import Folder
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,8 @@ class Footage:
         self._videos: list[list[Clip]] = []
         self._stills: list[list[Path]] = []
         for folder in folders:
-            videos, stills = files_under(folder, *VIDEO_SUFFIXES), pictures_under(folder)
+            walked = Folder(folder)
+            videos, stills = walked.files(*VIDEO_SUFFIXES), walked.pictures
             share = MAX_BYTES // len(folders) // max(1, len(videos))
             clips = [clip for path in videos for clip in _read_video(path, share)]
             if not clips and not stills:
