@@ -7,9 +7,9 @@ updates the correlations directly, and only one triangular solve is needed, at t
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,10 +24,10 @@ from cloud.omp.strips import (
     tiled,
     value_at,
 )
-from protocol.lanes import filled, load, opaque, parts, store
+from protocol.lanes import filled, kernel, load, opaque, parts, store
 
 # Fused multiply-adds only: the order of every sum stays that of the source.
-_compiled = numba.njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
+_compiled = partial(kernel, fastmath={"contract"})
 
 # A signal's working space has a stack of rows for each tile of atoms: their correlations with
 # the residual, their energies outside the span of the chosen atoms, and then the factor.

@@ -80,7 +80,7 @@ def _corners(operator: Ccn, count: int) -> NDArray[np.uint16]:
 def _convolve_and_pool(
     pixels: NDArray[np.uint8],
     blocks: NDArray[np.int64],
-    kernel: NDArray[np.float32],
+    weights: NDArray[np.float32],
     places: NDArray[np.uint16],
     measured: NDArray[np.float32],
 ) -> None:
@@ -89,7 +89,7 @@ def _convolve_and_pool(
     flat = pixels.reshape(len(pixels), side * side)
     centred, filtered = np.zeros(side * side + 2, np.float32), np.empty(side * side, np.float32)
     top, middle, bottom = centred, centred[side:], centred[2 * side :]
-    (a, b, c), (d, e, f), (g, h, i) = kernel[0], kernel[1], kernel[2]
+    (a, b, c), (d, e, f), (g, h, i) = weights[0], weights[1], weights[2]
     for row in range(len(blocks)):
         block, target = flat[blocks[row]], measured[row]
         for x in range(side * side):

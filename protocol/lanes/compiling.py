@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
 from llvmlite import ir
@@ -19,9 +22,22 @@ _OPTIONS: dict[str, Any] = {"fastmath": True, "error_model": "numpy", "no_cfunc_
 _INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
-    """Compiles a function that Python calls."""
-    return cast(Function, njit(cache=True, nogil=True, **_OPTIONS)(function))
+@cache
+def _digest_of_sources(folder: Path) -> bytes:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).digest()
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """Compiles a function that Python calls. Its helpers lie beside it, or in this package.
+
+    numba's cache watches only the function's own file, so after an upgrade old kernels could meet
+    new ones, and write streams that nothing reads. Here it watches the helpers too.
+    """
+    compiled: Any = njit(cache=True, nogil=True, **_OPTIONS | options)(function)
+    folders = (Path(function.__code__.co_filename).parent, Path(__file__).parent)
+    compiled._cache._cache_file._source_stamp = tuple(map(_digest_of_sources, folders))
+    return cast(Function, compiled)
 
 
 def subroutine(function: Function) -> Function:
