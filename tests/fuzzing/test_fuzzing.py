@@ -27,6 +27,7 @@ def test_seeds_their_mutations_and_old_finds_raise_nothing_unexpected(name):
 @pytest.mark.soak
 @pytest.mark.parametrize("name", TARGETS)
 def test_atheris_finds_nothing(name, tmp_path):
+    FINDS.mkdir(exist_ok=True)
     limits = ["-max_total_time=45", "-timeout=60", "-rss_limit_mb=3000", "-seed=1"]
     command = [sys.executable, "-m", "tests.fuzzing.fuzz", name, tmp_path, *limits]
     # A kernel that strays outside an array then raises.
