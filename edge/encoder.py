@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from protocol.codec.sampler import FIXED_AIM, Aim
 from protocol.colour import from_rgb
 from protocol.detections import Detections
 from protocol.messages import Chunk, Hello
-from protocol.pictures import Frame, PictureFormat
+from protocol.pictures import Frame
 
 FOCUS_LINGERS_US = 500_000  # so that a box missed for a few frames does not change the quality
 FOCUS_SHARE = 0.7  # of the step
@@ -33,7 +34,6 @@ class Encoder:
     def __init__(self, hello: Hello, plan: RatePlan) -> None:
         self.chunks = ChunkEncoder(hello, plan.operator)
         self._plan = plan
-        self._format: PictureFormat | None = None
         self._charged_bytes = 0
         self._control = BitrateControl()
         self._recent: deque[tuple[int, NDArray[np.float32]]] = deque()
@@ -54,9 +54,7 @@ class Encoder:
         `key` asks for a key frame now. A fixed schedule's groups are short, and stay as they are.
         """
         before = self.chunks.restart() if key and self._plan.schedule.adaptive else []
-        is_key = self.chunks.frames_until_key == 0 or frame.picture.format != self._format
-        self._format = frame.picture.format
-        rows = None if measured is None else measured.key if is_key else measured.other
+        rows = measured.rows if measured else None
         return before + self._add(frame, detections, link_bits_per_s, rows)
 
     def _add(
@@ -64,7 +62,7 @@ class Encoder:
         frame: Frame,
         detections: Detections,
         link_bits_per_s: float | None,
-        measured: NDArray[np.float32] | None,
+        measured: Callable[[bool], NDArray[np.float32]] | None,
     ) -> list[Chunk]:
         plan, chunks = self._plan, self.chunks
         if plan.noise_snr_db is not None:

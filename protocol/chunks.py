@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -63,9 +63,12 @@ class ChunkEncoder:
         frame: Frame,
         detections: Detections,
         aim: Aim,
-        measured: NDArray[np.float32] | None = None,
+        measured: Callable[[bool], NDArray[np.float32]] | None = None,
     ) -> list[Chunk]:
-        """Returns the chunks that this frame completes. `measured` is as for `Sensor.sense`."""
+        """Returns the chunks that this frame completes.
+
+        `measured` is told whether it is a key frame, and gives what `Sensor.sense` takes.
+        """
         hello, picture = self._hello, frame.picture
         chunks = self.flush() if frame.after_outage else []
         if picture.format != self._format:
@@ -76,7 +79,8 @@ class ChunkEncoder:
         if key := self.frames_until_key == 0:
             self._model, self._age = UpdateModel(self._layout), 0
 
-        update = self.sampler.sample(picture, aim, key=key, measured=measured)
+        rows = measured(key) if measured else None
+        update = self.sampler.sample(picture, aim, key=key, measured=rows)
         self._model.write(self._writer, update)
         self._times_us.append(frame.time_us)
         self._objects.append(pack_objects(detections, hello.labels))

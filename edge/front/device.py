@@ -33,6 +33,9 @@ class Measured:
     key: NDArray[np.float32]
     other: NDArray[np.float32]
 
+    def rows(self, key: bool) -> NDArray[np.float32]:
+        return self.key if key else self.other
+
 
 @dataclass(frozen=True, eq=False)
 class Worked:

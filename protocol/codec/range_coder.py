@@ -1,7 +1,7 @@
 """A range coder with adaptive tables, in integers, that other kernels call as they go.
 
-A frame takes thousands of short runs of values, each with contexts from the run before. A library
-called from Python spent more on those calls than the whole codec does now.
+A frame takes thousands of short runs of values, each with contexts from the run before. Calling a
+library from Python for each would take longer than all the rest of the codec.
 
 A value is a symbol below 32, or a signed number: a symbol for its size, then its sign and any
 further bits as they are.

@@ -55,7 +55,7 @@ def _at_whole(cell: Plane, reference: Plane, top: int, left: int) -> Number:
     height, width = reference.shape
     at = clamped(top, height) * width + clamped(left, width)
     ours, theirs = load(cell, 0, _CELL_PIXELS), load_rows(reference, at, width, CELL, CELL)
-    # In bytes: widening first would get hoisted out of the search, and be five times slower.
+    # In bytes: widening first would get hoisted out of the search, and be far slower.
     return total(cast(larger(ours, theirs) - smaller(ours, theirs), np.int32))
 
 

@@ -59,7 +59,6 @@ _PLAIN, _TRANSPOSED, _PAIRED, _TRANSPOSED_PAIRED = range(4)
 class Transforms:
     """All are indexed by the number of halvings first."""
 
-    bases: NDArray[np.float64]  # (32, 32) each
     matrices: Numbers  # (halves, forms, 256) each
     places: NDArray[np.uint16]  # of each measurement
     measurements: NDArray[np.uint16]  # at each place
@@ -72,7 +71,7 @@ def _paired(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
 @lru_cache(maxsize=8)
 def of(operator: Operator) -> Transforms:
     assert isinstance(operator, Learned)
-    forms, matrices, places = [], [], []
+    matrices, places = [], []
     for parts in (2**halvings for halvings in range(SPLITS)):
         if parts == 1:
             basis, half_of_row = operator.basis.astype(np.float64), operator.odd_rows.astype(int)
@@ -83,12 +82,10 @@ def of(operator: Operator) -> Transforms:
         halves = [basis[half_of_row == h, h * (parts > 1) * HALF :][:, :HALF] for h in (0, 1)]
         half, within = np.divmod(half_of_row.argsort(kind="stable").argsort(), HALF)
         v, u = np.divmod(operator.order, BLOCK)
-        forms.append(basis)
         matrices.append([(m, m.T, _paired(m), _paired(m.T)) for m in halves])
         places.append(within[v] * PLACES_A_ROW + (2 * half[v] + half[u]) * HALF + within[u])
     integers = np.rint(np.array(matrices) * 2**_MATRIX_BITS).astype(np.int16)
     return Transforms(
-        np.array(forms),
         integers.reshape(SPLITS, 2, 4, QUADRANT),
         np.array(places, np.uint16),
         np.argsort(places).astype(np.uint16),

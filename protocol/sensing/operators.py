@@ -113,7 +113,10 @@ class Learned(Operator):
     @property
     def odd_rows(self) -> NDArray[np.bool_]:
         """Whether each row of the basis changes sign in a mirror. The others stay the same."""
-        return np.asarray((self.basis * self.basis[:, ::-1]).sum(1) < 0)
+        return self._likeness_in_a_mirror() < 0
+
+    def _likeness_in_a_mirror(self) -> NDArray[np.float32]:
+        return np.asarray((self.basis * self.basis[:, ::-1]).sum(1))
 
     def _is_sound(self) -> bool:
         return (
@@ -121,7 +124,7 @@ class Learned(Operator):
             and np.array_equal(np.sort(self.order), np.arange(self.block**2))
             and bool((np.abs(self.basis) <= 1).all())
             and np.allclose(self.basis @ self.basis.T, np.eye(self.block), atol=1e-4)
-            and np.allclose(abs((self.basis * self.basis[:, ::-1]).sum(1)), 1, atol=1e-4)
+            and np.allclose(abs(self._likeness_in_a_mirror()), 1, atol=1e-4)
         )
 
     def matrix(self, count: int) -> NDArray[np.float32]:

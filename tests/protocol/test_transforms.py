@@ -22,6 +22,15 @@ SHUFFLED = np.random.default_rng(0).permutation(1024)
 OPERATORS = [shipped_learned(), Learned.of(bases.dct_1d(32)[SHUFFLED[SHUFFLED < 32]], SHUFFLED)]
 
 
+def true_basis(operator, halvings):
+    """Row `r` of a split form is frequency `r // parts` of part `r % parts`."""
+    if halvings == 0:
+        return operator.basis.astype(float)
+    parts = 2 ** int(halvings)
+    cosines, places = bases.dct_1d(32 // parts), np.eye(parts)
+    return np.array([np.kron(places[r % parts], cosines[r // parts]) for r in range(32)])
+
+
 def framed(block):
     return np.pad(block.astype(np.uint8), MARGIN, constant_values=7)
 
@@ -50,7 +59,8 @@ def test_the_integer_transform_is_within_rounding_of_the_true_one(operator):
 
         halvings = modes[0] // SPLIT
         residual = new - (np.floor(old.mean() + 0.5) if modes[0] & RESTARTED else old)
-        expected = (forms.bases[halvings] @ residual @ forms.bases[halvings].T).ravel()
+        basis = true_basis(operator, halvings)
+        expected = (basis @ residual @ basis.T).ravel()
         found = changes[forms.places[halvings]]
         rounding = 0.15 + 3e-4 * np.abs(expected).max()
         np.testing.assert_allclose(found, expected[operator.order], rtol=0, atol=rounding)
@@ -71,7 +81,7 @@ def test_the_integer_inverse_is_within_rounding_of_the_true_one(
     operator, halvings, count, kind, seed
 ):
     forms, (new, old) = transforms.of(operator), blocks(kind, np.random.default_rng(seed))
-    basis, sent = forms.bases[halvings], operator.order[:count]
+    basis, sent = true_basis(operator, halvings), operator.order[:count]
     levels = np.rint((basis @ (new - old) @ basis.T).ravel()[sent] / 3).astype(np.int16)
     reference, measured = framed(old), np.zeros(1024)
     plan = np.uint8([1]), np.uint8([SPLIT * halvings]), np.array([0, count]), Steps(48, 1)

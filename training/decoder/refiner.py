@@ -18,6 +18,7 @@ from torch import Tensor
 from cloud.csvideonet.network import Refiner
 from cloud.csvideonet.refining import CORRECTION_GAIN, Inputs, Refinement, squares
 from cloud.csvideonet.warping import Floats
+from edge.encoder import FOCUS_SHARE
 from protocol.codec.layout import Layout, Schedule
 from protocol.codec.sampler import Aim, Sampler
 from protocol.codec.update import MeasuredPlane
@@ -46,7 +47,8 @@ def _stream(
     sampler = Sampler(Layout(form, learned, Schedule.by_change(learned)))
     aim = Aim(max(1, 16 * 2 ** rng.normal(0, rng.choice([0.4, 0.4, 1.5]))))
     if rng.random() < 0.3:
-        aim = Aim(aim.step, 0.7, np.sort(rng.uniform(0, SIDE, (2, 2)), 0).reshape(1, 4).astype("f"))
+        box = np.sort(rng.uniform(0, SIDE, (2, 2)), 0).reshape(1, 4).astype("f")
+        aim = Aim(aim.step, FOCUS_SHARE, box)
     unrest = rng.choice([0, 0, 0, 0.3])  # as under --bitrate
     for index, luma in enumerate(clip):
         aimed = replace(aim, step=aim.step * 2 ** rng.normal(0, unrest))
