@@ -43,7 +43,7 @@ class Peer:
         codec.width, codec.height, codec.pix_fmt = frames[0].width, frames[0].height, "yuv420p"
         codec.time_base = Fraction(clip.interval_us, 1_000_000)
         codec.framerate = 1 / codec.time_base
-        codec.thread_count, codec.options = 1, options
+        codec.thread_count, codec.options = 1, {**options}
         return [packet for frame in (*frames, None) for packet in codec.encode(frame)]
 
     def decode(self, clip: Clip, packets: Sequence[av.Packet]) -> Iterator[Picture]:

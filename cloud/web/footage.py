@@ -129,13 +129,9 @@ class Footage:
                 time_us = noted.notes.time_us - opening.notes.time_us
                 if decoded is None:
                     file.seek(time_us)
-                    decoded = file.decode(video=0)
-                frame = next((f for f in decoded if f.time * 1e6 > time_us - _TICK_US), None)
-                if (
-                    not frame
-                    or frame.time * 1e6 > time_us + _TICK_US
-                    or noted.format != opening.format
-                ):
+                    decoded = ((f, (f.time or 0) * 1e6) for f in file.decode(video=0))
+                frame, at_us = next((p for p in decoded if p[1] > time_us - _TICK_US), (None, 0))
+                if not frame or at_us > time_us + _TICK_US or noted.format != opening.format:
                     return
                 planes = (
                     np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:h, :w]

@@ -12,6 +12,7 @@ from av.container import InputContainer
 
 from edge.sources.feed import Denied, Shot, Unavailable
 from edge.sources.streams import QUICK_START, stream_shots
+from edge.sources.tracks import ANY_TAGS
 from edge.sources.urls import CameraUrl
 
 # These would lead FFmpeg on to other addresses.
@@ -52,8 +53,8 @@ class NetworkCamera:
                     "r",
                     demuxer,
                     container_options=options,
-                    metadata_errors="replace",
                     timeout=self.timeout_s,
+                    **ANY_TAGS,
                 )
             except av.FFmpegError as error:
                 failure = self._explained(error)

@@ -52,7 +52,7 @@ def _arrivals(
         # over the frame that its parser held back, which is no sign of life.
         if stop.is_set() or time.monotonic() - last_s > timeout_s:
             return
-        if packet.size and packet.stream.index == index:
+        if packet.size and packet.stream_index == index:
             yield packet, time.monotonic()
             last_s = time.monotonic()
 

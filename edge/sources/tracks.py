@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any
 
 import av
 from av.container import Flags, InputContainer
@@ -17,6 +18,8 @@ from protocol.pictures import Picture, PictureFormat
 
 # FFmpeg renders text files as video through these.
 _TEXT_CODECS = {"ansi", "bintext", "idf", "xbin"}
+# For `av.open`. Before 19, which needs Python 3.11, PyAV refuses a title that is not UTF-8.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__ < "19" else {}
 
 
 class VideoTrack:
@@ -37,8 +40,9 @@ class VideoTrack:
         # A camera may not state its aspect until its first key frame.
         aspect = self.stream.sample_aspect_ratio or self.stream.codec_context.sample_aspect_ratio
         if aspect:
-            aspect = min(max(aspect, Fraction(1, 64)), Fraction(64)).limit_denominator(1000)
-            pixel_aspect = (aspect.numerator, aspect.denominator)
+            stated = Fraction(aspect.numerator, aspect.denominator)
+            sane = min(max(stated, Fraction(1, 64)), Fraction(64))
+            pixel_aspect = sane.limit_denominator(1000).as_integer_ratio()
             picture = Picture(replace(picture.format, pixel_aspect=pixel_aspect), picture.planes)
         return upright(picture, frame)
 

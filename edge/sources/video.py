@@ -11,7 +11,7 @@ from av.container import InputContainer
 
 from edge.sources.source import DEFAULT_INTERVAL_US
 from edge.sources.timeline import rising_times
-from edge.sources.tracks import VideoTrack
+from edge.sources.tracks import ANY_TAGS, VideoTrack
 from protocol.errors import SparsecamError
 from protocol.pictures import Frame
 
@@ -70,7 +70,7 @@ class VideoReader:
                 if packet.pts is not None and packet.time_base:
                     packet_end = (packet.pts + (packet.duration or 0)) * packet.time_base
                     end_s = max(end_s, float(packet_end))
-                if packet.size and packet.stream.index == self._stream.index:
+                if packet.size and packet.stream_index == self._stream.index:
                     self._faulty |= packet.is_corrupt
                     yield packet
         except (av.FFmpegError, OSError) as error:
@@ -96,7 +96,7 @@ def local_file(file: IO[bytes], name: str) -> Iterator[InputContainer]:
             # Given an open file and no protocol, FFmpeg can neither read the name as a URL or a
             # pattern nor follow a playlist anywhere.
             options = {"protocol_whitelist": "none"}
-            container = av.open(file, "r", container_options=options, metadata_errors="replace")
+            container = av.open(file, "r", container_options=options, **ANY_TAGS)
         except (av.FFmpegError, OSError) as error:
             file.seek(4)
             cause = error.strerror

@@ -37,6 +37,14 @@ def test_420_passes_through_uncopied_and_stays_valid(tmp_path):
         assert not any(p.flags.owndata or p.flags.writeable for p in frame.picture.planes)
 
 
+@pytest.mark.parametrize("suffix", [".avi", ".mkv", ".mp4"])
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path, suffix):
+    clip = write_clip(tmp_path / f"clip{suffix}", moving_pictures(3))
+    assert b"Lavf" in clip.read_bytes()  # the muxer's name
+    clip.write_bytes(clip.read_bytes().replace(b"Lavf", "Café".encode("latin-1")))
+    assert len(read_frames(clip)) == 3
+
+
 @pytest.mark.parametrize(("width", "height"), [(853, 481), (7, 5), (1, 1)])
 def test_odd_sizes_are_exact(tmp_path, width, height):
     pictures = moving_pictures(1, width, height)
