@@ -48,10 +48,11 @@ class TorchRunner(Runner):
             raise EngineError(f"{network.path.name} has no torch module: choose another back end")
         import torch
 
-        from trt_engines.torch_device import as_cuda_graphs
+        from trt_engines.cuda_graphs import CudaGraphs
 
         self.device = torch.device(device)
         self._verified = False
+        self._graphs = CudaGraphs(self._forward) if on_cuda else None
         weights = weights_of(network.read())
         module = network.module()
         try:
@@ -59,7 +60,6 @@ class TorchRunner(Runner):
             names = weights.keys() & module.state_dict().keys()
             module.load_state_dict({name: torch.from_numpy(weights[name]) for name in names})
             self._module = module.eval().to(self.device)
-            self._replay = as_cuda_graphs(self._forward) if on_cuda else self._forward
         except RuntimeError as error:
             raise EngineError(f"torch cannot load {network.path}: {one_line(error)}") from error
 
@@ -76,7 +76,7 @@ class TorchRunner(Runner):
     def on_tensors(self, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Takes float32 tensors on its device, whose first axes are one batch."""
         with self._errors_named():
-            outputs = self._replay(tensors)
+            outputs = (self._graphs or self._forward)(tensors)
             self._verify(tensors, outputs)
             return outputs
 
@@ -106,8 +106,6 @@ class TorchRunner(Runner):
         return [output.float().contiguous() for output in outputs]
 
     def _release(self) -> None:
-        import torch
-
-        del self._module, self._replay
-        with contextlib.suppress(RuntimeError):  # After a CUDA fault, this fails as well.
-            torch.cuda.empty_cache()
+        del self._module
+        if self._graphs:
+            self._graphs.close()

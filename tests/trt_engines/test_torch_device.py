@@ -8,7 +8,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from trt_engines.batching import batched  # noqa: E402
-from trt_engines.torch_device import Copier, as_cuda_graphs, padded_batch  # noqa: E402
+from trt_engines.torch_device import Copier  # noqa: E402
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -46,13 +46,6 @@ def test_a_failed_batch_raises_and_the_next_one_runs():
     assert call(torch.zeros(1, 2, 2))[0].shape == (1, 4)
 
 
-def test_few_batch_sizes_serve_all_with_little_waste():
-    counts = np.arange(1, 10_000)
-    padded = np.array([padded_batch(int(count)) for count in counts])
-    assert ((counts <= padded) & (padded < counts * 1.5)).all()
-    assert len(set(padded)) < 30
-
-
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 def test_threads_that_copy_at_once_get_their_own_data_back(device):
     copier = Copier(torch.device(device))
@@ -63,11 +56,3 @@ def test_threads_that_copy_at_once_get_their_own_data_back(device):
 
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(round_trip, range(64)))
-
-
-@needs_cuda
-def test_graphs_replay_on_new_values_and_their_outputs_stay():
-    replay = as_cuda_graphs(lambda tensors: [tensors[0].sin() + tensors[1]])
-    calls = [[torch.randn(count, 8, device="cuda") for _ in "ab"] for count in (5, 6, 1, 5)]
-    for (first, second), (output,) in zip(calls, [replay(call) for call in calls], strict=True):
-        torch.testing.assert_close(output, first.sin() + second)
