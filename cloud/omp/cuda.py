@@ -34,9 +34,9 @@ LAUNCH_BYTES = 32 * 2**20
 class CudaSolver:
     """Any number of threads may call `solve`; they take turns.
 
-    A CUDA context is current on one thread, so a thread of the solver's own does all its GPU
-    work, and callers can open, use and close it from wherever they like. Raises EngineError if
-    the kernel cannot be compiled or run.
+    A thread of the solver's own does all its GPU work, so callers can open, use and close it from
+    wherever they like. The context is current there only during that work, or a solver that was
+    never closed would abort the process. Raises EngineError if the kernel cannot compile or run.
     """
 
     name = "cuda"
@@ -45,6 +45,7 @@ class CudaSolver:
         self._problem = problem
         self._resources = ExitStack()
         self._gpu_thread = ThreadPoolExecutor(1, thread_name_prefix="omp-cuda")
+        self._cuda: CudaContext | None = None
         self._closed = False
         try:
             self._gpu_thread.submit(self._open).result()
@@ -68,7 +69,13 @@ class CudaSolver:
         if not self._closed:
             self._closed = True
             with self._gpu_thread:
-                self._gpu_thread.submit(self._resources.close).result()
+                self._gpu_thread.submit(self._free).result()
+
+    def _free(self) -> None:
+        cuda, self._cuda = self._cuda, None
+        if cuda:
+            with cuda:
+                self._resources.close()
 
     def _open(self) -> None:
         problem = self._problem
@@ -83,7 +90,8 @@ class CudaSolver:
         buffer_bytes = [WORD_BYTES * words for words in (length, steps * atoms, steps, steps)]
         self._launch_signals = max(1, LAUNCH_BYTES // sum(buffer_bytes))
 
-        self._driver = self._resources.enter_context(CudaContext()).driver
+        self._cuda = CudaContext()
+        self._driver = self._cuda.driver
         try:
             from pycuda.compiler import SourceModule
 
@@ -100,6 +108,8 @@ class CudaSolver:
             ) from error
         except self._driver.Error as error:
             raise EngineError(f"the OMP kernel cannot load: {one_line(error)}") from error
+        finally:
+            self._cuda.close()
 
     def _allocate(self, size_bytes: int) -> Any:
         allocation = self._driver.mem_alloc(size_bytes)
@@ -117,25 +127,27 @@ class CudaSolver:
         indices: NDArray[np.int32],
         coefficients: NDArray[np.float32],
     ) -> None:
+        assert self._cuda
         problem, driver = self._problem, self._driver
         device_signals, _, device_indices, device_coefficients = self._buffers
         try:
-            driver.memcpy_htod(device_signals, signals)
-            self._kernel(
-                *self._constants,
-                *self._buffers,
-                np.int32(problem.measurement_count),
-                np.int32(problem.atom_count),
-                np.int32(problem.max_atoms),
-                np.int32(problem.order_recursive),
-                np.float32(NEGLIGIBLE_CORRELATION),
-                np.float32(NEGLIGIBLE_PIVOT),
-                grid=(len(signals), 1),
-                block=(BLOCK_THREADS, 1, 1),
-                shared=self._shared_bytes,
-            )
-            # These copies are on the kernel's stream, so they wait for it.
-            driver.memcpy_dtoh(indices, device_indices)
-            driver.memcpy_dtoh(coefficients, device_coefficients)
+            with self._cuda:
+                driver.memcpy_htod(device_signals, signals)
+                self._kernel(
+                    *self._constants,
+                    *self._buffers,
+                    np.int32(problem.measurement_count),
+                    np.int32(problem.atom_count),
+                    np.int32(problem.max_atoms),
+                    np.int32(problem.order_recursive),
+                    np.float32(NEGLIGIBLE_CORRELATION),
+                    np.float32(NEGLIGIBLE_PIVOT),
+                    grid=(len(signals), 1),
+                    block=(BLOCK_THREADS, 1, 1),
+                    shared=self._shared_bytes,
+                )
+                # These copies are on the kernel's stream, so they wait for it.
+                driver.memcpy_dtoh(indices, device_indices)
+                driver.memcpy_dtoh(coefficients, device_coefficients)
         except driver.Error as error:
             raise EngineError(f"the OMP kernel failed: {one_line(error)}") from error

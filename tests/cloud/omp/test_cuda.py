@@ -70,6 +70,13 @@ def test_any_thread_may_solve_and_close(gpu):
     assert_array_equal(answers, [solve(SMALL, batch) for batch in batches])
 
 
+def test_no_context_stays_current_for_pycuda_to_abort_on_at_exit(gpu):
+    with closing(open_solver(SMALL, Backend.tensorrt)) as solver:
+        assert not gpu.context_threads
+        solver.solve(np.ones((1, 4)))
+        assert not gpu.context_threads
+
+
 @pytest.mark.parametrize(
     ("step", "error", "reason"),
     [
