@@ -7,7 +7,7 @@ precision is decided here, node by node:
 - Another operator runs in half only if all its non-constant float inputs already are.
 - GridSample, whatever computes its grid after the last Conv, and the operators of
   `_NEEDS_RANGE` run in FP32. A half grid is off by up to a quarter of a pixel at 1920.
-- The graph's inputs and outputs stay FP32.
+- The graph's inputs and outputs keep their types.
 """
 
 from __future__ import annotations

@@ -19,7 +19,7 @@ class Signature:
     """A graph's inputs and outputs, in order. A dynamic dimension of an input is None."""
 
     inputs: dict[str, tuple[int | None, ...]]
-    outputs: tuple[str, ...]
+    outputs: dict[str, np.dtype]
     types: dict[str, np.dtype] = field(default_factory=dict)  # of the inputs
     metadata: dict[str, str] = field(default_factory=dict)
 
@@ -50,7 +50,7 @@ def weights_of(model: onnx.ModelProto) -> dict[str, np.ndarray]:
 
 
 def signature_of(model: onnx.ModelProto, path: Path) -> Signature:
-    from onnx import TensorProto
+    from onnx import TensorProto, helper
 
     allowed = {TensorProto.FLOAT: np.float32, TensorProto.UINT8: np.uint8}
     # Some exporters list the weights among the inputs.
@@ -62,8 +62,12 @@ def signature_of(model: onnx.ModelProto, path: Path) -> Signature:
             raise EngineError(f"input '{name}' of {path} is not float32: export it in FP32")
         shapes[name] = tuple(d.dim_value if d.dim_value > 0 else None for d in tensor.shape.dim)
         types[name] = np.dtype(allowed[tensor.elem_type])
+    outputs = {
+        v.name: helper.tensor_dtype_to_np_dtype(v.type.tensor_type.elem_type or TensorProto.FLOAT)
+        for v in model.graph.output
+    }
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    return Signature(shapes, tuple(value.name for value in model.graph.output), types, metadata)
+    return Signature(shapes, outputs, types, metadata)
 
 
 def read_weights(path: Path) -> dict[str, np.ndarray]:

@@ -51,10 +51,8 @@ class TensorRtRunner(Runner):
             self._cache = EngineCache(network.path.stem, self._graph, gpu, self._trt.__version__)
             self._stream = driver.Stream()
             self._buffers = {
-                name: TransferBuffer(
-                    driver, self._stream, self.signature.types.get(name, np.float32)
-                )
-                for name in (*self.signature.inputs, *self.signature.outputs)
+                name: TransferBuffer(driver, self._stream, dtype)
+                for name, dtype in (self.signature.types | self.signature.outputs).items()
             }
 
     @contextmanager
@@ -116,7 +114,7 @@ class TensorRtRunner(Runner):
         finally:
             # Also after an error: nothing may be freed while the GPU still uses it.
             self._stream.synchronize()
-        return [view.copy() for view in pinned]
+        return [view.astype(np.float32) for view in pinned]
 
     def _release(self) -> None:
         with self._on_gpu():

@@ -155,10 +155,11 @@ def make_tensorrt(version, gpu, behaviour):
             self._engine = weakref.ref(engine)
             self._outputs = [output.name for output in engine._session.get_outputs()]
             self._shapes, self._addresses = {}, {}
-            self._bytes = {i.name for i in engine._session.get_inputs() if "uint8" in i.type}
+            ends = *engine._session.get_inputs(), *engine._session.get_outputs()
+            self._types = {end.name: end.type.removeprefix("tensor(")[:-1] for end in ends}
 
         def _type(self, name):
-            return np.dtype(np.uint8 if name in self._bytes else np.float32)
+            return np.dtype(np.float32 if self._types[name] == "float" else self._types[name])
 
         def set_input_shape(self, name, shape):
             low, high = self._engine()._ranges[name]
@@ -196,7 +197,6 @@ def make_tensorrt(version, gpu, behaviour):
             feed = {name: self._tensor(name, shape) for name, shape in self._shapes.items()}
             results = self._engine()._session.run(None, feed)
             for name, result in zip(self._outputs, results, strict=True):
-                demand(result.dtype == np.float32, "outputs are read as float32")
                 self._tensor(name, result.shape)[...] = result + behaviour.output_error
 
     module = ModuleType("tensorrt")

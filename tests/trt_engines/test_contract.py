@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from tests.trt_engines.graphs import warp_inputs
+from tests.trt_engines.graphs import make_model, node, warp_inputs
 from trt_engines.backend import Backend
 from trt_engines.errors import EngineError
+from trt_engines.runner import Network
 from trt_engines.selection import open_runner
 from trt_engines.torch_runner import TorchRunner
 
@@ -58,6 +60,17 @@ def test_outputs_belong_to_the_caller(runner):
     for output, copy in zip(outputs, copies, strict=True):
         assert output.flags.writeable
         np.testing.assert_array_equal(output, copy)
+
+
+@pytest.mark.parametrize("backend", [Backend.onnxruntime, Backend.tensorrt])
+@pytest.mark.parametrize("kind", ["INT64", "INT32", "FLOAT16"])
+def test_outputs_of_other_types_come_as_float32(tensorrt, backend, kind):
+    kind = onnx.TensorProto.DataType.Value(kind)
+    model = make_model([node("Cast", ["x"], "y", to=kind)], {"x": [1, 3]}, {"y": [1, 3]}, {})
+    model.graph.output[0].type.tensor_type.elem_type = kind
+    with open_runner(Network(Path("labels"), graph=model), backend) as runner:
+        (output,) = runner(np.float32([[3, 0, 79]]))
+    assert (output.dtype, output.tolist()) == (np.float32, [[3, 0, 79]])
 
 
 def test_bad_inputs_are_named(runner):
