@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +63,16 @@ class Evidence:
         return missed if self.slack is None else missed - missed.clip(-self.slack, self.slack)
 
 
-_converted = lru_cache(maxsize=16)(BlockMap.converted)
+Convert = Callable[[NDArray[np.generic]], Array]
+_copies: WeakKeyDictionary[Convert, WeakKeyDictionary[BlockMap, BlockMap]] = WeakKeyDictionary()
+
+
+def _converted(block_map: BlockMap, convert: Convert) -> BlockMap:
+    """Kept only while both arguments live, so that a GPU's copies go with their decoder."""
+    copies = _copies.setdefault(convert, WeakKeyDictionary())
+    if block_map not in copies:
+        copies[block_map] = block_map.converted(convert)
+    return copies[block_map]
 
 
 def _spread(per_block: NDArray[np.generic], shape: Sequence[int], block: int) -> Array:
@@ -79,7 +88,7 @@ def gather_evidence(
     adaptive: bool,
     age: int,
     next_key_in: int | None = None,
-    convert: Callable[[NDArray[np.generic]], Array] = np.asarray,
+    convert: Convert = np.asarray,
 ) -> Evidence:
     """Batches `planes` of one shape, `age` frames after their key frame.
 
