@@ -15,26 +15,41 @@ from trt_engines.runner import Network
 # layers; a wrong kernel is off by about the size of the output itself.
 RELATIVE_TOLERANCE = 0.02
 ABSOLUTE_TOLERANCE = 0.002
+# An output that is a small difference of large inputs, as beside a sharp edge, has their rounding.
+# So the limit grows by this many times what one rounding's worth of noise does to the reference.
+ROUNDINGS = 3
+ROUNDING_NOISE = 2.0**-12
 
 
 def check_against_reference(
     network: Network, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
 ) -> None:
+    file = network.path.name
     with OnnxRuntimeRunner(replace(network, on_cpu=None)) as reference:
         expected = reference(*inputs)
-    shapes, expected_shapes = [a.shape for a in outputs], [a.shape for a in expected]
-    if shapes != expected_shapes:
-        raise EngineError(
-            f"{network.path.name} gives shapes {shapes} where ONNX Runtime gives {expected_shapes}"
-        )
-    for name, actual, wanted in zip(reference.signature.outputs, outputs, expected, strict=True):
-        error = _rms(actual - wanted)
-        limit = RELATIVE_TOLERANCE * _rms(wanted) + ABSOLUTE_TOLERANCE
-        if not error <= limit:  # Written so that NaN fails.
+        shapes, wanted_shapes = [a.shape for a in outputs], [a.shape for a in expected]
+        if shapes != wanted_shapes:
             raise EngineError(
-                f"output '{name}' of {network.path.name} differs from ONNX Runtime's "
-                f"(RMS error {error:.3g}, limit {limit:.3g})"
+                f"{file} gives shapes {shapes} where ONNX Runtime gives {wanted_shapes}"
             )
+        for index, name in enumerate(reference.signature.outputs):
+            actual, wanted = outputs[index], expected[index]
+            error = _rms(actual - wanted)
+            limit = RELATIVE_TOLERANCE * _rms(wanted) + ABSOLUTE_TOLERANCE
+            if error > limit:
+                limit += ROUNDINGS * _rms(reference(*map(_shaken, inputs))[index] - wanted)
+            if not error <= limit:  # Written so that NaN fails.
+                raise EngineError(
+                    f"output '{name}' of {file} differs from "
+                    f"ONNX Runtime's (RMS error {error:.3g}, limit {limit:.3g})"
+                )
+
+
+def _shaken(values: np.ndarray) -> np.ndarray:
+    if values.dtype != np.float32:  # bytes are exact in FP16
+        return values
+    noise = np.random.default_rng(0).standard_normal(values.shape, np.float32)
+    return values + values * noise * np.float32(ROUNDING_NOISE)
 
 
 def _rms(values: np.ndarray) -> float:

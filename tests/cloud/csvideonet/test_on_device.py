@@ -1,5 +1,7 @@
 """The torch back end's own path: on torch's CPU device, and on CUDA where there is one."""
 
+import gc
+import weakref
 from contextlib import closing
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 from cloud.decoders import open_decoder
 from cloud.options import DecoderOptions
 from edge.options import EdgeOptions, Sensing
+from protocol.pictures import Frame, Picture, PictureFormat
 from sparsecam.roundtrip import Stream
 from tests.clips import moving_frames
 from tests.streams import psnrs, walkers
@@ -19,6 +22,7 @@ from trt_engines.torch_runner import TorchRunner
 torch = pytest.importorskip("torch")
 
 from cloud.csvideonet.network import Refiner  # noqa: E402
+from trt_engines.torch_device import Copier  # noqa: E402
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -70,6 +74,34 @@ def test_cameras_on_the_device_get_the_pictures_of_onnx_runtime(monkeypatch, dev
         )
         if "sensing" not in mode:  # for which the CPU sees only the regions that changed
             assert_close(pictures, wanted, 0.2 if half else 0.01)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+@pytest.mark.parametrize("quality", [50, 80, 100])
+def test_half_precision_is_not_refused_for_its_rounding_at_hard_edges(monkeypatch, device, quality):
+    squares = ((np.indices((64, 64)) // 20).sum(0) % 2 * 255).astype(np.uint8)
+    frame = Frame(Picture(PictureFormat(64, 64, gray=True), (squares,)), 0)
+    streams = [Stream([frame], EdgeOptions(quality=quality), 100_000)]
+    expected = restored(streams, Backend.onnxruntime)
+    put_torch_on(monkeypatch, device, half=True)
+    assert_close(restored(streams, Backend.torch)[0], expected[0], 0.05)
+
+
+def test_a_decoder_uploads_an_operator_once_and_leaves_nothing_on_the_device(monkeypatch):
+    stream = Stream(walkers(3, 64, 32, gray=True), EdgeOptions(cr=25), 100_000)
+    matrices, uploads, upload = stream.operator.at(37), [], Copier.upload
+
+    def noted(self, array):
+        tensor = upload(self, array)
+        uploads.append((array is matrices.basis, weakref.ref(tensor)))
+        return tensor
+
+    put_torch_on(monkeypatch)
+    monkeypatch.setattr(Copier, "upload", noted)
+    restored([stream], Backend.torch)
+    gc.collect()
+    assert sum(is_basis for is_basis, _ in uploads) == 1
+    assert all(tensor() is None for _, tensor in uploads)
 
 
 @pytest.mark.parametrize("fault", ["wrong numbers", "out of memory"])
