@@ -17,10 +17,10 @@ log = logging.getLogger(__name__)
 def open_solver(
     problem: Problem, backend: Backend = Backend.auto, threads: int = 1
 ) -> CpuSolver | CudaSolver:
-    """CUDA for `tensorrt`, or an EngineError; CUDA if it works for `auto`; otherwise the CPU."""
+    """CUDA for `tensorrt`, or an EngineError; the CPU for `onnxruntime`; else CUDA if it can."""
     if backend == Backend.tensorrt:
         return CudaSolver(problem)
-    if backend == Backend.auto:
+    if backend != Backend.onnxruntime:
         try:
             return CudaSolver(problem)
         except EngineError as error:
