@@ -51,9 +51,11 @@ Happening = RestoredFrame | Lull | Exception
 class Follower:
     """A recording that fails is tried again ever more rarely, and never holds up the others."""
 
-    def __init__(self, store: StoreReader, player: Player, view: LiveView) -> None:
+    def __init__(
+        self, store: StoreReader, player: Player, view: LiveView, only: bytes | None
+    ) -> None:
         self._store, self._player, self._progress = store, player, Progress(store)
-        self._view = view
+        self._view, self._only = view, only
         self._attempts: dict[int, Attempt] = {}
         self._exhausted: dict[int, Unrendered] = {}
         self._failures: Counter[int] = Counter()
@@ -62,8 +64,7 @@ class Follower:
     def follow(self, stop: Event) -> Iterator[tuple[Attempt, Happening]]:
         """Yields each frame that is in no video yet, one from each recording at a time."""
         while not stop.is_set():
-            put_off = (n for n, at_s in self._retry_at_s.items() if at_s > time.monotonic())
-            unrendered = self._progress.unrendered(self._attempts, put_off)
+            unrendered = self._unrendered()
             self._review(unrendered)
             busy = False
             for _ in range(LIVE_TURNS):
@@ -80,6 +81,12 @@ class Follower:
                         yield attempt, happening
             if not busy:
                 stop.wait(IDLE_POLL_S)
+
+    def _unrendered(self) -> dict[int, Unrendered]:
+        if self._only:
+            return self._progress.unrendered_with(self._only)
+        put_off = (n for n, at_s in self._retry_at_s.items() if at_s > time.monotonic())
+        return self._progress.unrendered(self._attempts, put_off)
 
     def _review(self, unrendered: dict[int, Unrendered]) -> None:
         now_s = time.monotonic()

@@ -57,10 +57,12 @@ class Renderer:
         boxes: bool,
         video_seconds: float,
         scheduler: str | None = None,
+        only: bytes | None = None,
     ) -> None:
+        """Given `only`, a recording's token, it leaves the rest of the store alone."""
         self._options, self._backend, self._observer = options, backend, observer
         self._boxes, self._video_seconds = boxes, video_seconds
-        self._scheduler = scheduler
+        self._scheduler, self._only = scheduler, only
 
     def __enter__(self) -> Renderer:
         self._thread = ThreadPoolExecutor(1)  # a decoder belongs to the thread that opened it
@@ -122,4 +124,4 @@ class Renderer:
             view = LiveView(
                 store, self._decoder, self._observer.watches, self._observer.frame_shown
             )
-            yield from Follower(store, self._player, view).follow(stop)
+            yield from Follower(store, self._player, view, self._only).follow(stop)

@@ -36,8 +36,9 @@ class _Reporter(Observer):
             self,
             boxes=job.boxes,
             video_seconds=VIDEO_SECONDS if live else math.inf,
+            only=recording,
         )
-        self._recording, self._parent = recording, parent
+        self._parent = parent
         self._originals = None if live else self._read_again(job)
         self._watching = live or job.link is not None
         self._read = 0
@@ -56,7 +57,7 @@ class _Reporter(Observer):
 
     def watches(self, recording: Recording) -> bool:
         """Only a camera or a simulated link raises the question of lag."""
-        return self._watching and recording.hello.recording == self._recording
+        return self._watching
 
     def frame_shown(self, recording: Recording, frame: RestoredFrame) -> None:
         if self.watches(recording):
@@ -64,8 +65,6 @@ class _Reporter(Observer):
             self.tell(latest_start_s=max(start_s, self._report.latest_start_s or start_s))
 
     def frame_written(self, recording: Recording, frame: RestoredFrame) -> None:
-        if recording.hello.recording != self._recording:
-            return
         psnr = 0.0
         if self._originals:
             original = next(islice(self._originals, frame.notes.index - self._read, None))
@@ -74,13 +73,10 @@ class _Reporter(Observer):
         self.tell(frames=self._report.frames + 1, psnr_sum_db=self._report.psnr_sum_db + psnr)
 
     def recording_finished(self, recording: Recording, videos: list[Path]) -> None:
-        if recording.hello.recording == self._recording:
-            self.tell(videos=videos, backend=self.renderer.backend_name)
+        self.tell(videos=videos, backend=self.renderer.backend_name)
 
     def recording_failed(self, recording: Recording, error: Exception) -> None:
-        if recording.hello.recording == self._recording:
-            raise error
-        super().recording_failed(recording, error)
+        raise error
 
 
 def serve_and_report(job: LocalJob, parent: Connection) -> None:

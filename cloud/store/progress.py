@@ -47,6 +47,10 @@ class Progress:
             put_off=json.dumps(list(put_off)),
         )
 
+    def unrendered_with(self, token: bytes) -> dict[int, Unrendered]:
+        """Likewise, that recording alone."""
+        return self._facts("token = :token AND NOT rendered", token=token)
+
     def unended(self, cameras: Iterable[str]) -> dict[int, Unrendered]:
         """Likewise, the recordings of these cameras that may still grow."""
         return self._facts(

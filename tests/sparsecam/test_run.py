@@ -11,7 +11,7 @@ import pytest
 from sparsecam import DEMO_CLIP
 from tests.clips import moving_pictures, read_frames, write_clip
 from tests.processes import LAUNCH, finish, sparsecam, started, wait_until
-from tests.streams import psnrs
+from tests.streams import psnrs, recording, store_messages
 
 LIGHT = ("--detector", "none", "--decoder", "linear")
 
@@ -81,6 +81,13 @@ def test_skipped_frames_hold_their_objects_and_none_only_stores(tmp_path):
     assert [line.get("held", False) for line in lines] == [n % 3 > 0 for n in range(7)]
     assert lines[3]["objects"] == lines[5]["objects"] != lines[6]["objects"]
     assert not list(tmp_path.rglob("*.mp4"))
+
+
+def test_earlier_recordings_without_a_video_are_not_waited_for(tmp_path):
+    store = store_messages(tmp_path / "store", recording(moving_frames(2)))
+    clip = write_clip(tmp_path / "clip.mp4", moving_pictures(2))
+    done = sparsecam("run", clip, "--store", store, "--fast", *LIGHT, "--json")
+    assert [str(path) for path in store.glob("video/*")] == json.loads(done.stdout)["videos"]
 
 
 def test_pacing_takes_the_clips_time_and_does_not_change_the_stream(tmp_path):
