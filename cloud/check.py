@@ -11,7 +11,8 @@ from pathlib import Path
 
 import av
 
-from cloud.store import Gap, Reason, Recording, StoreReader, recovery, schema, segments
+from cloud.store import Reason, Recording, StoreReader, recovery, schema, segments
+from cloud.store.gaps import Total, by_reason
 from cloud.store.progress import Progress
 from cloud.store.reader import require_store
 from cloud.store.writer import writing_lock
@@ -24,7 +25,7 @@ from protocol.sensing.operators import operator_from_bytes
 class Finding:
     recording: Recording
     frames: int  # that decode
-    gaps: list[Gap]
+    gaps: dict[Reason, Total]
     broken_videos: int  # deleted, with those after them, for the next cloud to write again
 
 
@@ -35,7 +36,7 @@ class Verdict:
 
     @property
     def is_sound(self) -> bool:
-        damage = (gap.reason == Reason.damaged for found in self.findings for gap in found.gaps)
+        damage = (Reason.damaged in found.gaps for found in self.findings)
         return not (self.unreadable_segments or any(damage))
 
 
@@ -97,7 +98,7 @@ def _check(store: StoreReader, recording: Recording, on_chunk: Callable[[], None
         on_chunk()
 
     videos, done, broken = store.videos(recording), 0, 0
-    gaps = store.gaps(recording)
+    gaps = by_reason(store.each_gap(recording))  # no snapshot, as nothing else writes
     for index, video in enumerate(videos):
         if not _plays(video.path):
             broken = len(videos) - index

@@ -13,7 +13,7 @@ from cloud.player import Player
 from cloud.reading import noted_frames, restored_frames
 from cloud.reconstruction import RestoredFrame
 from cloud.store import StoreReader
-from cloud.store.gaps import Gap, Reason
+from cloud.store.gaps import Gap, Reason, by_reason
 from cloud.writers import Mp4Writer, PngWriter, Y4mWriter
 from cloud.writers.detections import DETECTION_WRITERS, NotedFrame
 from cloud.writers.files import staged
@@ -23,6 +23,7 @@ from protocol.stages import in_background
 from trt_engines.backend import Backend
 
 _VIDEO_WRITERS: dict[str, type[VideoFileWriter]] = {".mp4": Mp4Writer, ".y4m": Y4mWriter}
+_NO_FAILURE = {Reason.dropped, Reason.deleted}
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def _gaps_in(store: StoreReader, excerpt: Excerpt) -> Iterator[Gap]:
     recording, frames = excerpt.recording, excerpt.frames
     keys = store.key_entry(recording, frames.start), store.next_key_entry(recording, frames.stop)
     from_us, until_us = keys[0].first_us if keys[0] else 0, keys[1].first_us if keys[1] else 1 << 62
-    for gap in store.gaps(recording, from_us, until_us + 1):
+    for gap in store.each_gap(recording, from_us, until_us + 1):
         first, end = max(gap.first_frame, frames.start), min(gap.end_frame, frames.stop)
         if (first, end) == (gap.first_frame, gap.end_frame):
             yield gap
@@ -68,7 +69,8 @@ class Export:
     ) -> None:
         self.frames = 0
         self.lost_frames = 0
-        self.gaps = [gap for excerpt in excerpts for gap in _gaps_in(store, excerpt)]
+        with store.snapshot():
+            self.gaps = by_reason(gap for excerpt in excerpts for gap in _gaps_in(store, excerpt))
         self._store, self._excerpts, self._on_frame = store, excerpts, on_frame
 
     def write(
@@ -107,7 +109,7 @@ class Export:
                     self._on_frame()
             if not self.frames:
                 raise nothing
-        meant = sum(g.frames for g in self.gaps if g.reason in (Reason.dropped, Reason.deleted))
+        meant = sum(self.gaps[why].frames for why in self.gaps.keys() & _NO_FAILURE)
         self.lost_frames = max(0, sum(len(e.frames) for e in self._excerpts) - self.frames - meant)
 
     def _write_detections(self, path: Path, suffix: str) -> None:

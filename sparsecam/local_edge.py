@@ -8,7 +8,7 @@ from threading import Event
 
 from cloud.options import DecoderName
 from cloud.store import StoreReader
-from cloud.store.gaps import describe
+from cloud.store.gaps import by_reason, describe
 from edge.camera import operate
 from edge.capture import Capture
 from edge.sources import open_source
@@ -57,7 +57,7 @@ def run_edge(job: LocalJob, cloud: LocalCloud, stop: Event, started_s: float) ->
         recording = store.recording_with(capture.hello.recording)
         gaps = store.gaps(recording) if recording else []
     if stop.is_set():
-        for line in describe(gaps):
+        for line in describe(by_reason(gaps)):
             log.info("%s", line)
         return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from cloud.store.gaps import Gap, describe
+from cloud.store.gaps import Gap, by_reason, describe
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Summary:
                 f"{self.ratio:.1f} pixels a measurement" if self.ratio else "no measurements",
             ),
             ("luma PSNR", "not measured" if self.psnr is None else f"{self.psnr:.2f} dB"),
-            *(("gaps", line) for line in describe(self.gaps) or ["none"]),
+            *(("gaps", line) for line in describe(by_reason(self.gaps)) or ["none"]),
             ("objects found", f"{objects} (boxes in all frames)" if objects else "none"),
             (
                 "back ends",

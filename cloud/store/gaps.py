@@ -7,9 +7,9 @@ arrived and was given up counts once.
 
 from __future__ import annotations
 
-import json
+import heapq
 import sqlite3
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -55,18 +55,27 @@ class Gap:
     until_us: int
 
 
-def describe(gaps: Iterable[Gap]) -> list[str]:
-    """A line for each reason."""
-    frames: Counter[Reason] = Counter()
-    places: Counter[Reason] = Counter()
+@dataclass
+class Total:
+    gaps: int = 0
+    frames: int = 0
+
+
+def by_reason(gaps: Iterable[Gap]) -> dict[Reason, Total]:
+    totals: defaultdict[Reason, Total] = defaultdict(Total)
     for gap in gaps:
-        frames[gap.reason] += gap.frames
-        places[gap.reason] += 1
+        totals[gap.reason].gaps += 1
+        totals[gap.reason].frames += gap.frames
+    return dict(totals)
+
+
+def describe(totals: dict[Reason, Total]) -> list[str]:
+    """A line for each reason."""
     return [
-        f"{count} gap{'s' * (count > 1)}"
-        + (f" of {frames[reason]} frames" if frames[reason] else "")
+        f"{total.gaps} gap{'s' * (total.gaps > 1)}"
+        + (f" of {total.frames} frames" if total.frames else "")
         + f": {EXPLANATIONS[reason]}"
-        for reason, count in places.items()
+        for reason, total in totals.items()
     ]
 
 
@@ -76,55 +85,54 @@ class GapFinder:
     Past `most` places of a kind it takes an even sample of them, and is not `complete`.
     """
 
-    def __init__(self, db: sqlite3.Connection, recording: int, interval_us: int, most: int) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, recording: int, interval_us: int, most: int = 1 << 62
+    ) -> None:
         self.complete = True
         self._db, self._recording, self._interval_us, self._most = db, recording, interval_us, most
 
-    def gaps(self, first_number: int, last_number: int) -> list[Gap]:
-        """They may be many, so they are looked for only among and just after those chunks."""
+    def gaps(self, first_number: int, last_number: int) -> Iterator[Gap]:
+        """Among and just after those chunks. One by one, as a slow edge has some in every chunk."""
+        return _joined(self._pieces(first_number, last_number))
+
+    def _pieces(self, *numbers: int) -> Iterator[Gap]:
         sql = "SELECT max(coalesce(frames, 0), reached), frames NOT NULL, settled, cut_short "
         row = self._db.execute(f"{sql} FROM recordings WHERE id = ?", (self._recording,)).fetchone()
         if row is None:
-            return []
+            return
         total, ended, settled, cut_short = row
         self._settled = total if ended else settled
         (self._deleted,) = self._db.execute(DELETED_BEFORE, (self._recording,)).fetchone()
 
-        found = list(self._holes(total, first_number, last_number))
-        holes, place = list(found), 0
-        for hitch in self._hitches(first_number, last_number):
-            while place < len(holes) and holes[place].end_frame <= hitch.first_frame:
-                place += 1
-            if place == len(holes) or hitch.first_frame < holes[place].first_frame:
-                found.append(hitch)
+        holes, end_us = list(self._holes(total, *numbers)), self._before(None)[1]
+        hitches = _outside(holes, self._hitches(*numbers))
+        for gap in heapq.merge(holes, hitches, key=lambda gap: (gap.first_frame, gap.end_frame)):
+            end_us = max(end_us, gap.until_us)
+            yield gap
         if cut_short:
-            end_us = max([self._before(None)[1], *(gap.until_us for gap in found)])
-            found.append(Gap(Reason.edge_died, 0, total, total, end_us, end_us))
-        return _joined(sorted(found, key=lambda gap: (gap.first_frame, gap.end_frame)))
+            yield Gap(Reason.edge_died, 0, total, total, end_us, end_us)
 
-    def _chunks(self, columns: str, condition: str, *values: int | str) -> sqlite3.Cursor:
+    def _chunks(self, columns: str, condition: str, *values: int) -> sqlite3.Cursor:
         sql = f"SELECT {columns} FROM chunks WHERE recording = ? AND {condition}"
         return self._db.execute(sql, (self._recording, *values))
 
-    def _flagged(self, index: str, flag: str, first: int, last: int) -> list[int]:
-        """The numbers of the chunks in that range that have the flag, and of the next that has."""
+    def _flagged(
+        self, index: str, flag: str, columns: str, first: int, last: int
+    ) -> sqlite3.Cursor:
+        """The chunks in that range that have the flag, and the next that has."""
         source = f"FROM chunks INDEXED BY {index} WHERE recording = :id AND {flag} AND number >="
         following = f"SELECT number {source} {{}} ORDER BY number LIMIT 1"
         values = {"id": self._recording, "first": first, "last": last, "most": self._most}
         sql = f"SELECT 1 {source} :first AND number <= :last LIMIT 1 OFFSET :most"
         crowded = self._db.execute(sql, values).fetchone() is not None
         self.complete &= not crowded
-        (numbers,) = self._db.execute(
+        return self._db.execute(
             f"WITH RECURSIVE hop (at) AS (SELECT ({following.format(':first')}) UNION ALL "
             f"SELECT ({following.format('at + :stride')}) FROM hop WHERE at <= :last) "
-            "SELECT json_group_array(at) FROM hop WHERE at NOT NULL",
+            f"SELECT number, {columns} FROM hop CROSS JOIN chunks "
+            "ON recording = :id AND number = at",
             values | {"stride": 1 + crowded * (last - first) // self._most},
-        ).fetchone()
-        return list(json.loads(numbers))
-
-    def _numbered(self, columns: str, numbers: list[int]) -> list[tuple[int, ...]]:
-        among = "number IN (SELECT value FROM json_each(?)) ORDER BY number"
-        return self._chunks(f"number, {columns}", among, json.dumps(numbers)).fetchall()
+        )
 
     def _before(self, number: int | None) -> tuple[int, int]:
         """The frame and the time at which the last chunk before `number` ends."""
@@ -135,7 +143,7 @@ class GapFinder:
     def _holes(self, total: int, *numbers: int) -> Iterator[Gap]:
         """A hole goes on to the next key frame, as nothing before that can be decoded."""
         covered = 0
-        starts = self._numbered("first_frame", self._flagged("holes", "after_hole", *numbers))
+        starts = self._flagged("holes", "after_hole", "first_frame", *numbers)
         for number, resumes in [*starts, (0, total)]:
             first, from_us = self._before(number)
             if first < covered or first >= resumes:
@@ -178,10 +186,8 @@ class GapFinder:
             yield Gap(reason, end - first, first, end, *between)
 
     def _hitches(self, *numbers: int) -> Iterator[Gap]:
-        rows = self._numbered(
-            "first_frame, end_frame, frames, first_us, last_us, after_outage",
-            self._flagged("hitches", "has_hitch", *numbers),
-        )
+        columns = "first_frame, end_frame, frames, first_us, last_us, after_outage"
+        rows = self._flagged("hitches", "has_hitch", columns, *numbers)
         for number, first, end, frames, first_us, last_us, after_outage in rows:
             if after_outage and (before := self._before(number))[0] == first:
                 yield Gap(Reason.camera_outage, 0, first, first, min(before[1], first_us), first_us)
@@ -189,15 +195,22 @@ class GapFinder:
                 yield Gap(Reason.dropped, dropped, first, end, first_us, last_us)
 
 
-def _joined(gaps: list[Gap]) -> list[Gap]:
-    joined: list[Gap] = []
+def _outside(holes: list[Gap], hitches: Iterable[Gap]) -> Iterator[Gap]:
+    place = 0
+    for hitch in hitches:
+        while place < len(holes) and holes[place].end_frame <= hitch.first_frame:
+            place += 1
+        if place == len(holes) or hitch.first_frame < holes[place].first_frame:
+            yield hitch
+
+
+def _joined(gaps: Iterable[Gap]) -> Iterator[Gap]:
+    last = None
     for gap in gaps:
-        last = joined[-1] if joined else None
         if last and (last.reason, last.end_frame) == (gap.reason, gap.first_frame):
             frames = last.frames + gap.frames
-            joined[-1] = replace(
-                last, frames=frames, end_frame=gap.end_frame, until_us=gap.until_us
-            )
+            last = replace(last, frames=frames, end_frame=gap.end_frame, until_us=gap.until_us)
         else:
-            joined.append(gap)
-    return joined
+            yield from [last] if last else ()
+            last = gap
+    yield from [last] if last else ()

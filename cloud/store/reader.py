@@ -150,17 +150,28 @@ class StoreReader:
         """Those that touch that stretch of the recording's time."""
         return self.some_gaps(recording, from_us, until_us, most=1 << 62)[0]
 
+    def each_gap(
+        self, recording: Recording, from_us: int = 0, until_us: int = 1 << 62
+    ) -> Iterator[Gap]:
+        """Likewise, without holding them all. Read it within a `snapshot`."""
+        finder = GapFinder(self.db, recording.id, recording.hello.frame_interval_us)
+        return self._found(finder, recording, from_us, until_us)
+
     def some_gaps(
         self, recording: Recording, from_us: int, until_us: int, most: int
     ) -> tuple[list[Gap], bool]:
         """A sample of them where there are over `most`, and whether that is all."""
+        finder = GapFinder(self.db, recording.id, recording.hello.frame_interval_us, most)
         with self.snapshot():
-            keys = (self.key_entry_at(recording, time_us) for time_us in (from_us, until_us))
-            first, last = (key.number if key else 0 for key in keys)
-            finder = GapFinder(self.db, recording.id, recording.hello.frame_interval_us, most)
-            found = finder.gaps(first, last + MAX_GROUP)
-        found = [gap for gap in found if gap.until_us >= from_us and gap.from_us < until_us]
-        return found, finder.complete
+            return list(self._found(finder, recording, from_us, until_us)), finder.complete
+
+    def _found(
+        self, finder: GapFinder, recording: Recording, from_us: int, until_us: int
+    ) -> Iterator[Gap]:
+        keys = (self.key_entry_at(recording, time_us) for time_us in (from_us, until_us))
+        first, last = (key.number if key else 0 for key in keys)
+        found = finder.gaps(first, last + MAX_GROUP)
+        return (gap for gap in found if gap.until_us >= from_us and gap.from_us < until_us)
 
     def videos(
         self, recording: Recording, first_frame: int = 0, end_frame: int = 1 << 62

@@ -5,6 +5,7 @@ import pytest
 
 from cloud.check import check_store
 from cloud.store import StoreWriter
+from cloud.store.gaps import Total
 from protocol.errors import SparsecamError
 from protocol.messages import FIRST_LOSS_NUMBER, Loss, pack
 from tests.clips import moving_frames, read_frames
@@ -34,7 +35,7 @@ def test_a_damaged_chunk_becomes_a_gap_up_to_the_next_key_frame(tmp_path, finder
 def test_a_payload_that_no_encoder_wrote_is_found_despite_its_checksum(tmp_path):
     store_messages(tmp_path, [HELLO, replace(CHUNKS[0], payload=b"odd"), *CHUNKS[1:], END])
     (found,) = check_store(tmp_path).findings
-    assert (found.frames, [gap.frames for gap in found.gaps]) == (60, [10])
+    assert (found.frames, found.gaps) == (60, {"damaged": Total(1, 10)})
 
 
 def test_a_damaged_greeting_is_borrowed_from_a_later_segment(tmp_path):

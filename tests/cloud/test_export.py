@@ -185,4 +185,4 @@ def test_a_range_counts_its_own_share_of_dropped_frames(tmp_path):
     frames = [replace(frame, missed=int(n > 0)) for n, frame in enumerate(moving_frames(20))]
     store_messages(tmp_path, recording(frames))
     job = export(tmp_path, since=0.5, until=1, detections=tmp_path / "d.jsonl")
-    assert (job.frames, sum(gap.frames for gap in job.gaps), job.lost_frames) == (5, 5, 0)
+    assert (job.frames, job.gaps["dropped"].frames, job.lost_frames) == (5, 5, 0)

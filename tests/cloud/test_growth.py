@@ -2,20 +2,23 @@
 
 import os
 import shutil
+import tracemalloc
 from dataclasses import replace
 from itertools import count
 
 import pytest
 
+from cloud.check import check_store
 from cloud.excerpts import choose_excerpts
 from cloud.export import Export
 from cloud.store import Query, Retention, StoreReader, StoreWriter, videos, writer
+from cloud.store.gaps import Total
 from cloud.store.overview import totals
 from cloud.store.progress import Progress
 from cloud.store.tail import Tail
 from protocol.messages import FIRST_LOSS_NUMBER, Loss
 from tests.clips import moving_frames
-from tests.streams import one_box, recording
+from tests.streams import one_box, recording, store_messages
 
 HELLO, KEY, END = recording(moving_frames(2, 16, 16), objects=lambda _: one_box())
 
@@ -88,9 +91,38 @@ def test_a_read_takes_no_more_in_a_store_ten_times_the_size(stores, read):
 def test_a_short_export_looks_only_at_its_own_gaps(stores):
     with StoreReader(stores[1]) as store:
         short, whole = (choose_excerpts(store, "gate", until=until) for until in (1, None))
-        assert [gap.first_frame for gap in Export(store, short, lambda: None).gaps] == [6]
+        assert Export(store, short, lambda: None).gaps == {"spool_full": Total(1, 2)}
         few, all_ = (steps(store.db, lambda e=e: Export(store, e, int)) for e in (short, whole))
     assert few < all_ / 3
+
+
+def checked(folder):
+    """Traced from its first chunk on, when the index has been rebuilt."""
+    return check_store(folder, on_chunk=tracemalloc.start).findings[0]
+
+
+def exported(folder):
+    with StoreReader(folder) as store:
+        tracemalloc.start()
+        return Export(store, choose_excerpts(store), lambda: None)
+
+
+@pytest.mark.parametrize("work", [checked, exported])
+def test_the_gaps_of_an_edge_that_drops_frames_all_along_are_not_held(tmp_path, work):
+    def peak_bytes(count):
+        chunks = (
+            replace(KEY, number=n + 1, first_frame=3 * n, time_steps_us=(2 * n, 1), missed=(0, 1))
+            for n in range(count)
+        )
+        try:
+            done = work(store_messages(tmp_path / str(count), [HELLO, *chunks]))
+            assert done.gaps == {"dropped": Total(1, count)}
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    small, large = map(peak_bytes, (100, 1000))
+    assert large < small + 50_000
 
 
 def test_recordings_share_their_operator_and_classes(stores):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from sparsecam import DEMO_CLIP
-from tests.clips import moving_pictures, read_frames, write_clip
+from tests.clips import moving_frames, moving_pictures, read_frames, write_clip
 from tests.processes import LAUNCH, finish, sparsecam, started, wait_until
 from tests.streams import psnrs, recording, store_messages
 
