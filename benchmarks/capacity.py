@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Mapping, Sequence
 
 from benchmarks.children import skipped_without_memory, spare_bytes
-from benchmarks.machine import cores
 from benchmarks.rows import Row
 from benchmarks.setup import Setup
 from benchmarks.sizes import Size
+from protocol.cores import cores
 
 MOST_CAMERAS = 16
 ON_THE_WAY = 4  # a count that gets its trial if more are possible

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import platform
 import re
 from functools import cache
@@ -10,10 +9,7 @@ from pathlib import Path
 
 import psutil
 
-
-def cores() -> int:
-    """Those that this process may use."""
-    return len(os.sched_getaffinity(0))
+from protocol.cores import cores
 
 
 def _found(pattern: str, files: str) -> list[str]:

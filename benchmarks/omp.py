@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.clips import Clip
-from benchmarks.machine import cores
 from benchmarks.rows import Row
 from benchmarks.setup import Setup
 from benchmarks.timing import quickest_seconds
@@ -21,6 +20,7 @@ from cloud.omp import Problem, SparseCodes, open_solver
 from cloud.omp.cpu import CpuSolver
 from cloud.omp.cuda import CudaSolver
 from protocol.bases import haar
+from protocol.cores import cores
 from protocol.sensing import baseline
 
 log = logging.getLogger(__name__)

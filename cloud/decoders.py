@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from contextlib import ExitStack
 from typing import Any
 
@@ -18,6 +17,7 @@ from cloud.omp import BlockRecovery
 from cloud.options import DecoderName, DecoderOptions
 from cloud.tracks import Track
 from protocol.codec.layout import Layout
+from protocol.cores import cores
 from protocol.sensing.operators import Operator
 from trt_engines.backend import Backend
 
@@ -102,7 +102,7 @@ class OmpDecoder(Decoder):
                 textbook=self._textbook,
                 noise_variance=operator.gain**2,
                 backend=self._backend,
-                threads=os.cpu_count() or 1,
+                threads=cores(),
             )
             self._recoveries[operator, count] = self._resources.enter_context(recovery)
             self._backend_name = recovery.backend_name

@@ -8,10 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import cv2
-
 from cloud.csvideonet.on_host import OnHost
 from cloud.workers import NO_WORKERS, Threads
+from protocol.cores import cores
 from trt_engines.backend import Backend
 from trt_engines.runner import Network
 from trt_engines.selection import open_runner
@@ -51,7 +50,7 @@ class Parts:
             ]
             self.workers = NO_WORKERS
             if self.backends in ({Backend.onnxruntime}, {Backend.torch}):
-                usual = GPU_THREADS if self.backend == Backend.torch else cv2.getNumberOfCPUs()
+                usual = GPU_THREADS if self.backend == Backend.torch else cores()
                 self.workers = Threads(threads or usual)
                 for runner in self.runners:
                     runner.share()

@@ -18,6 +18,7 @@ from edge.ccn_yolo.suppression import survivors
 from edge.front.device import DeviceFront, Measured
 from edge.rate import RatePlan
 from edge.text_files import read_names
+from protocol.cores import cores
 from protocol.detections import Detections
 from protocol.errors import SparsecamError
 from protocol.pictures import Picture, PictureFormat
@@ -61,7 +62,8 @@ class Detector:
         self.model, self._confidence = model, confidence
         self._wanted = wanted_classes(model.labels, classes)
         self.front = DeviceFront(backend, plan)
-        self.runner = open_runner(model.network, backend)
+        # By itself, ONNX Runtime would pin a thread to each of the host's cores, allowed or not.
+        self.runner = open_runner(model.network, backend, threads=cores())
         self.backend = self.runner.backend  # the one that detected last
 
     def __call__(self, picture: Picture) -> Detections:

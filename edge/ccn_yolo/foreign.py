@@ -18,6 +18,7 @@ from edge.ccn_yolo.geometry import STRIDES, cells
 from edge.ccn_yolo.kinds import Candidates
 from edge.ccn_yolo.labels import COCO_LABELS, VOC_LABELS
 from protocol.colour import planes_to_rgb
+from protocol.cores import cores
 from protocol.errors import SparsecamError
 from protocol.pictures import Picture
 from trt_engines.backend import Backend
@@ -78,7 +79,7 @@ class ForeignModel:
             if dtype != np.float32:
                 raise SparsecamError(f"input '{name}' of {path} is not float32: export it in FP32")
         names = tuple(map(str, _literal(path, metadata, "names")))
-        with open_runner(self.network, Backend.onnxruntime) as runner:
+        with open_runner(self.network, Backend.onnxruntime, threads=cores()) as runner:
             inputs = list(runner.signature.inputs.values())
             shapes = f"it takes {inputs}"
             if len(inputs) != 1 or len(inputs[0]) != 4 or inputs[0][1] not in (3, None):
