@@ -50,6 +50,7 @@ class Capture:
         self.paced = source.live or not options.fast
         self.started_s: float | None = None  # the first frame's monotonic time
         self._clock_offset_s = 0.0
+        self._warm = False
         self._plan = plan_rate(options)
         self._analysis = Analysis(options, self._plan, backend)
         self.hello = self._plan.hello(
@@ -57,6 +58,9 @@ class Capture:
         )
 
     def warm_up(self) -> None:
+        if self._warm:
+            return
+        self._warm = True
         encoder = Encoder(self.hello, self._plan)
         for frame in trial_frames():
             encoder.add(frame, Detections())
