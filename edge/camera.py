@@ -6,25 +6,44 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 from edge.capture import Capture
+from edge.field_options import FieldOptions
 from edge.spool import Spool
 from edge.uplink import Uplink
+from protocol.link import Socket
 
 log = logging.getLogger(__name__)
 
 LAST_DELIVERY_S = 1.0  # after a stop; what is left then goes out at the next start
 
 
+class Delivery(NamedTuple):
+    complete: bool
+    bytes_sent: int
+
+
 def operate(
     capture: Capture,
-    spool: Spool,
-    uplink: Uplink,
+    socket: Socket,
+    spool_folder: Path,
+    field: FieldOptions,
     stop: Event,
     on_turn: Callable[[], None] = lambda: None,
-) -> bool:
-    """Returns True once the cloud has acknowledged everything, or False if `stop` came first."""
+) -> Delivery:
+    """Runs until the cloud has acknowledged everything, or `stop` is set."""
+    with Spool(spool_folder, capture.hello.camera, field.spool_bytes) as spool:
+        uplink = Uplink(socket, spool, capture)
+        _record_and_send(capture, spool, uplink, stop, on_turn)
+        return Delivery(not spool.recordings(), uplink.bytes_sent)
+
+
+def _record_and_send(
+    capture: Capture, spool: Spool, uplink: Uplink, stop: Event, on_turn: Callable[[], None]
+) -> None:
     halt = Event()
     with ThreadPoolExecutor(1) as pool:
         recording = pool.submit(capture.record, spool, halt)
@@ -44,4 +63,3 @@ def operate(
     recording.result()
     if spool.recordings():
         log.warning("undelivered chunks stay in %s for the next start", spool.path.parent)
-    return not spool.recordings()

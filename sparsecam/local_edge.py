@@ -12,8 +12,6 @@ from cloud.store.gaps import by_reason, describe
 from edge.camera import operate
 from edge.capture import Capture
 from edge.sources import open_source
-from edge.spool import Spool
-from edge.uplink import Uplink
 from protocol.link import edge_socket
 from sparsecam.link_simulation import simulate
 from sparsecam.local_cloud import LocalCloud, LocalJob
@@ -34,7 +32,6 @@ def run_edge(job: LocalJob, cloud: LocalCloud, stop: Event, started_s: float) ->
         with (
             simulate(job.link, cloud.address) as address,
             edge_socket(address, None) as socket,
-            Spool(job.store / "spool", job.sending.camera, job.field.spool_bytes) as spool,
             progress_bars() as bars,
         ):
             expected = min(filter(None, (source.frame_count, job.sending.limit)), default=None)
@@ -46,8 +43,7 @@ def run_edge(job: LocalJob, cloud: LocalCloud, stop: Event, started_s: float) ->
                 bars.update(captured, completed=tally.frames, total=expected)
                 bars.update(restored, completed=cloud.report.frames, total=expected)
 
-            uplink = Uplink(socket, spool, capture)
-            operate(capture, spool, uplink, stop, on_turn=show)
+            delivery = operate(capture, socket, job.store / "spool", job.field, stop, show)
             expected = tally.frames
             while reconstructs and cloud.report.videos is None and not stop.is_set():
                 show(wait_s=0.1)
@@ -68,10 +64,10 @@ def run_edge(job: LocalJob, cloud: LocalCloud, stop: Event, started_s: float) ->
         frames=tally.frames,
         pixels=tally.pixels,
         measurements=tally.measurements,
-        bytes=uplink.bytes_sent,
+        bytes=delivery.bytes_sent,
         seconds=time.monotonic() - started_s,
-        bits_per_pixel=8 * uplink.bytes_sent / tally.luma_pixels,
-        bits_per_second=8e6 * uplink.bytes_sent / tally.duration_us,
+        bits_per_pixel=8 * delivery.bytes_sent / tally.luma_pixels,
+        bits_per_second=8e6 * delivery.bytes_sent / tally.duration_us,
         longest_wait=capture.congestion.longest_wait_s,
         longest_lag=lag_s,
         psnr=report.psnr_sum_db / report.frames if report.frames and not source.live else None,

@@ -12,21 +12,19 @@ from typing import NamedTuple
 
 from benchmarks.footage import looped
 from benchmarks.rig.timetable import Timetable
-from cloud.options import DecoderName, DecoderOptions
+from cloud.options import DecoderOptions
 from cloud.reconstruction import RestoredFrame
-from cloud.renderer import Observer, Renderer
-from cloud.service import serve
+from cloud.renderer import Observer
 from cloud.store import Recording
-from cloud.video_series import VIDEO_SECONDS
+from cloud.web.options import HttpOptions
 from edge.camera import operate
 from edge.capture import Capture
 from edge.field_options import FieldOptions
 from edge.options import EdgeOptions
 from edge.sources import Source
-from edge.spool import Spool
-from edge.uplink import Uplink
 from protocol.link import edge_socket
 from protocol.pictures import Frame
+from sparsecam.whole_cloud import CloudJob, run_cloud
 from trt_engines.backend import Backend
 
 
@@ -93,13 +91,8 @@ def edge(
 
     options = replace(options, camera=str(camera), fast=not timetable.paced)
     playing = Playing(path, timetable.end_frame, timetable.interval_us, wait_for_frame)
-    with (
-        edge_socket(address, None) as socket,
-        Source(path.name, playing) as source,
-        Spool(spool_folder, options.camera, FieldOptions().spool_bytes) as spool,
-    ):
-        capture = Capture(source, options, backend)
-        operate(capture, spool, Uplink(socket, spool, capture), Event())
+    with edge_socket(address, None) as socket, Source(path.name, playing) as source:
+        operate(Capture(source, options, backend), socket, spool_folder, FieldOptions(), Event())
 
 
 class _Reporter(Observer):
@@ -117,13 +110,9 @@ class _Reporter(Observer):
 
 
 def cloud(store: Path, decoding: DecoderOptions, backend: Backend, parent: Connection) -> None:
-    """What `sparsecam cloud --http off` does."""
-    renderer = None
-    if decoding.decoder != DecoderName.none:
-        reporter = _Reporter(parent)
-        renderer = Renderer(decoding, backend, reporter, boxes=False, video_seconds=VIDEO_SECONDS)
-
-    def on_listening(address: str) -> None:
-        parent.send(Listening(address, renderer.backend_name if renderer else None))
-
-    serve("tcp://127.0.0.1:*", store, renderer, Event(), on_listening=on_listening)
+    run_cloud(
+        CloudJob(store, "tcp://127.0.0.1:*", decoding, backend, HttpOptions("off")),
+        Event(),
+        lambda *listening: parent.send(Listening(*listening)),
+        _Reporter(parent),
+    )

@@ -66,8 +66,6 @@ def edge(
     from edge.camera import operate
     from edge.capture import Capture
     from edge.sources import open_source
-    from edge.spool import Spool
-    from edge.uplink import Uplink
     from protocol.link import Keys, edge_socket
 
     with (
@@ -75,8 +73,7 @@ def edge(
         open_source(source, gray=sending.gray, timeout_s=field.source_timeout) as frames,
     ):
         capture = Capture(frames, sending, backend)
-        with Spool(spool, sending.camera, field.spool_bytes) as waiting:
-            uplink = Uplink(socket, waiting, capture)
-            if not operate(capture, waiting, uplink, stop) or stop.is_set():
-                raise Exit(INTERRUPTED)
-    log.info("delivered %d frames in %d bytes", capture.tally.frames, uplink.bytes_sent)
+        delivery = operate(capture, socket, spool, field, stop)
+    if not delivery.complete or stop.is_set():
+        raise Exit(INTERRUPTED)
+    log.info("delivered %d frames in %d bytes", capture.tally.frames, delivery.bytes_sent)
