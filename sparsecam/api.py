@@ -12,7 +12,6 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from cloud.decoders import open_decoder
 from cloud.excerpts import When, choose_excerpts
@@ -26,6 +25,7 @@ from protocol.colour import from_rgb, to_rgb
 from protocol.detections import Detections
 from protocol.errors import SparsecamError
 from protocol.pictures import Frame, Picture, PictureFormat
+from sparsecam.blas import one_blas_thread, with_one_blas_thread
 from sparsecam.roundtrip import Stream
 from trt_engines.backend import Backend
 
@@ -138,10 +138,7 @@ def reconstruct(
 ) -> Pixels:
     """The frames, as one array of the kind that was sensed."""
     options = _decoding(decoder, weights, best)
-    with (
-        threadpool_limits(1, "blas"),  # its idle threads would spin on the decoder's cores
-        closing(open_decoder(options, _choice(Backend, backend))) as opened,
-    ):
+    with one_blas_thread, closing(open_decoder(options, _choice(Backend, backend))) as opened:
         return _stacked(stream.restore(opened))
 
 
@@ -190,6 +187,7 @@ class Store:
         player = Player(_decoding(decoder, weights, best), _choice(Backend, backend))
         with StoreReader(self._folder) as store, closing(player):
             excerpts = choose_excerpts(store, camera, None, since, until)
-            for frame in filter(None, restored_frames(store, excerpts, player)):
+            restored = with_one_blas_thread(restored_frames(store, excerpts, player))
+            for frame in filter(None, restored):
                 notes, pixels = frame.notes, _pixels(frame.picture)
                 yield StoredFrame(notes.index, notes.time_us / 1e6, notes.detections, pixels)

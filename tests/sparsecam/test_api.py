@@ -7,8 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import ThreadpoolController
 
 import sparsecam
+from cloud.reconstruction import Reconstruction
+from sparsecam.blas import one_blas_thread
 from sparsecam.quality import psnr_db
 from tests.clips import moving_frames
 from tests.streams import one_box, recording, store_messages
@@ -68,6 +71,24 @@ def test_a_reused_buffer_gives_each_frame_its_own_pixels():
 
     stream = sparsecam.sense(frames(np.zeros((8, 8), np.uint8)))
     assert sparsecam.reconstruct(stream, "linear")[:, 0, 0].tolist() == [10, 200]
+
+
+def test_decoding_takes_one_blas_thread_and_leaves_the_caller_its_own(tmp_path, monkeypatch):
+    blas, inside, add = ThreadpoolController().select(user_api="blas"), [], Reconstruction.add
+
+    def threads():
+        return [library["num_threads"] for library in blas.info()]
+
+    monkeypatch.setattr(Reconstruction, "add", lambda *a: inside.append(min(threads())) or add(*a))
+    store = sparsecam.Store(store_messages(tmp_path, recording(moving_frames(3))))
+    with blas.limit(limits=3):
+        callers = threads()
+        assert [threads() for _ in store.frames(decoder="linear")] == [callers] * 3
+        with one_blas_thread:  # as if another thread were decoding
+            sparsecam.reconstruct(sparsecam.sense(np.zeros((1, 8, 8), np.uint8)), "linear")
+            assert min(threads()) == 1
+        assert threads() == callers
+    assert inside == [1] * 4
 
 
 def test_sensing_holds_no_frames_and_reconstruction_holds_them_once():
