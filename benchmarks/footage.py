@@ -28,7 +28,7 @@ def camera_file(setup: Setup, size: Size) -> Path:
         clip = Clip.read(setup.clips[0], LOOP_FRAMES // 2 + 1).there_and_back(LOOP_FRAMES)
         with av.open(str(path), "w") as container:
             stream = container.add_stream("libx264", setup.fps, options=dict(_X264_OPTIONS))
-            stream.width, stream.height = size.width, size.height
+            stream.codec_context.width, stream.codec_context.height = size.width, size.height
             for index, frame in enumerate(clip.frames):  # one at a time, as 4K frames are large
                 (scaled,) = av_frames(
                     replace(clip, frames=[frame]).resized(size.width, size.height)

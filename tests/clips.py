@@ -109,12 +109,12 @@ def write_clip(
         options = {"qp": "0", "preset": "ultrafast"} if codec == "libx264" else {}
     with av.open(str(path), "w", container_options=container_options or {}) as container:
         stream = container.add_stream(codec, rate, options=dict(options))
-        stream.width, stream.height = frames[0].width, frames[0].height
-        stream.pix_fmt = frames[0].format.name
-        stream.codec_context.thread_count = 1
-        stream.codec_context.time_base = Fraction(1, 1000) if times_ms else 1 / Fraction(rate)
+        encoder = stream.codec_context
+        encoder.width, encoder.height = frames[0].width, frames[0].height
+        encoder.pix_fmt, encoder.thread_count = frames[0].format.name, 1
+        encoder.time_base = Fraction(1, 1000) if times_ms else 1 / Fraction(rate)
         for name, value in codec_fields.items():
-            setattr(stream.codec_context, name, value)
+            setattr(encoder, name, value)
         if display:
             stream.set_display_rotation(*display)
         if sound_s:

@@ -66,9 +66,10 @@ def _video_stream(container: InputContainer, name: str) -> av.VideoStream:
     decodable = [stream for stream in videos if stream.codec_context is not None]
     if not decodable:
         raise SparsecamError(f"{name} uses a video codec that FFmpeg cannot decode")
-    stream = max(decodable, key=lambda video: video.width * video.height)
-    if stream.codec_context.name in _TEXT_CODECS:
+    stream = max(decodable, key=lambda each: each.codec_context.width * each.codec_context.height)
+    codec = stream.codec_context
+    if codec.name in _TEXT_CODECS:
         raise SparsecamError(f"{name} is not a video: it holds text")
-    if stream.width and stream.height:
-        PictureFormat(stream.width, stream.height)  # refuses a huge picture before decoding it
+    if codec.width and codec.height:
+        PictureFormat(codec.width, codec.height)  # refuses a huge picture before decoding it
     return stream
