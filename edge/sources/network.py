@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ssl
+import warnings
 from collections.abc import Generator
 from threading import Event
 
@@ -43,6 +44,8 @@ class NetworkCamera:
 
     def connect(self, options: dict[str, str], demuxer: str | None = None) -> InputContainer:
         av.logging.set_level(None)
+        # PyAV 19 warns of TLS options that go unused, but plain HTTP may be redirected to TLS.
+        warnings.filterwarnings("ignore", "The demuxer did not use these options", module=__name__)
         options = {**SCHEME_OPTIONS[self.url.scheme], **options, "tls_verify": "1"}
         if authorities := ssl.get_default_verify_paths().cafile:
             options["ca_file"] = authorities

@@ -12,6 +12,8 @@ from tests.cameras import LOGIN, PASSWORD, FileServer
 from tests.clips import moving_pictures, read_frames, same_planes, write_clip
 from tests.processes import wait_until
 
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::DeprecationWarning")
+
 PICTURES = moving_pictures(30, 160, 120)  # more than FFmpeg keeps in its buffer
 
 
