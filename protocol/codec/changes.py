@@ -55,10 +55,10 @@ def fetch_ahead(plane: Plane, top: int, left: int, block: int) -> None:
 
 
 @inlined
-def _differences(new: Blocks, old: Blocks, index: int) -> tuple[int, int]:
+def _differences(new: Blocks, old: Blocks, index: int) -> tuple[int, float]:
     """The squared differences of the pixels, and of their sums over squares of 4x4."""
     block = new.shape[1]
-    energy, smooth = filled(np.int32(0), 8), filled(np.int32(0), 8)
+    energy, smooth = filled(np.int32(0), 8), filled(np.float32(0), 8)
     for strip in range(0, block, 4):
         for x in range(0, block, _LANES):
             columns = filled(np.int16(0), _LANES)
@@ -67,11 +67,11 @@ def _differences(new: Blocks, old: Blocks, index: int) -> tuple[int, int]:
                 change = cast(load(new, at, _LANES), np.int16)
                 change -= cast(load(old, index * block * block + at, _LANES), np.int16)
                 columns, energy = columns + change, energy + pair_products(change, change)
-            pairs = columns + viewed(viewed(columns, np.uint32) >> 16, np.int16)
-            fours = pairs + viewed(viewed(pairs, np.uint64) >> 32, np.int16)
-            squares = viewed(viewed(fours, np.uint64) & 0xFFFF, np.int16)
-            smooth += pair_products(squares, squares)
-    return total(energy), total(smooth)
+            pairs = pair_products(columns, 1)
+            fours = cast(pairs + viewed(viewed(pairs, np.uint64) >> 32, np.int32), np.float32)
+            smooth += fours * fours
+    even_lanes = viewed(viewed(smooth, np.uint64) & 0xFFFFFFFF, np.float32)
+    return total(energy), total(even_lanes)
 
 
 @kernel

@@ -14,6 +14,7 @@ BAND_BITS, ZERO_BITS = 0.3, 0.02
 ROUND_UP_FROM = 0.66
 
 Floats = NDArray[np.float32]
+Changes = Floats | NDArray[np.int16]
 _LOG2 = np.log2(np.arange(1024).clip(1), dtype=np.float32)
 
 # What is summed for each band of a block: its candidates, and of the levels that they become the
@@ -30,7 +31,7 @@ def _log2(number: Number) -> Number:
 
 @inlined
 def _find_candidates(
-    changes: Floats, start: int, end: int, limit: float, columns: NDArray[np.uint16]
+    changes: Changes, start: int, end: int, limit: Number, columns: NDArray[np.uint16]
 ) -> int:
     """Lists the columns of a row whose size is past `limit`. Returns how many there are."""
     found, whole = 0, (end - start) // 32 * 32
@@ -52,7 +53,8 @@ def _level(change: float, band: int, size: int, tallies: Floats) -> Number:
     others = np.int32(tallies[_CANDIDATES, band])
     bits = np.float32(2) + _log2(size - others + 1) - _log2(2 * others + 1)
     length = min(np.float32(abs(change)), np.float32(MAX_LEVEL))
-    is_sent = np.float32(np.int32(length > np.float32(0.5) + np.float32(ERROR_PER_BIT / 2) * bits))
+    margin = length - np.float32(0.5) - np.float32(ERROR_PER_BIT / 2) * bits
+    is_sent = np.float32(0.5) + np.copysign(np.float32(0.5), margin)  # a branch would often miss
     level = np.floor(length + np.float32(1 - ROUND_UP_FROM)) * is_sent
     tallies[_SENT, band] += is_sent
     tallies[_LOGARITHMS, band] += _log2(min(level, np.float32(len(_LOG2) - 1)))
@@ -84,7 +86,8 @@ def _best_end(
 
 @kernel
 def quantise(
-    changes: Floats,
+    changes: Changes,
+    unit: float,
     starts: NDArray[np.int64],
     modes: NDArray[np.uint8],
     idle_errors: Floats,
@@ -99,7 +102,7 @@ def quantise(
 ) -> tuple[int, float]:
     """Fills `levels` as an update holds them, and each row's `bands` and the squared error left.
 
-    Returns the number of levels and about their bits. The first six come from the sensor. With a
+    Returns the number of levels and about their bits. The first seven come from the sensor. With a
     `nested` operator a row sends the best number of leading bands, with any other all or none.
     """
     count, most = edges[-1], len(edges) - 1
@@ -110,11 +113,11 @@ def quantise(
     used, all_bits = 0, 0.0
     for row in range(len(modes)):
         step, halvings = steps[modes[row] & FOCUSED] / UNITS_PER_LEVEL, modes[row] // SPLIT
-        start, scale, occupied = starts[row], np.float32(1 / step), 0
-        found = _find_candidates(changes, start, starts[row + 1], ROUND_UP_FROM * step, which)
+        start, scale, occupied = starts[row], np.float32(unit / step), 0
+        found = _find_candidates(changes, start, starts[row + 1], ROUND_UP_FROM / scale, which)
         store(tallies, 0, filled(np.float32(0), _TALLIES))
         for index in range(found):
-            values[index] = changes[np.uint64(start + which[index])] * scale
+            values[index] = np.float32(changes[np.uint64(start + which[index])]) * scale
             which[index] = measurements[halvings, which[index]]
             tallies[_CANDIDATES, band_of[which[index]]] += np.float32(1)
             occupied |= 1 << band_of[which[index]]

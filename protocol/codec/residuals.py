@@ -9,6 +9,7 @@ from protocol.codec.corrections import block_start, flat_level
 from protocol.codec.transforms import (
     BLOCK,
     HALF,
+    MEASUREMENT_UNIT,
     PLACES,
     PLACES_A_ROW,
     Numbers,
@@ -18,12 +19,12 @@ from protocol.codec.transforms import (
 )
 from protocol.codec.update import RESTARTED, SPLIT
 from protocol.lanes import (
-    Number,
-    above,
     cast,
     filled,
+    highest,
     inlined,
     kernel,
+    larger,
     load,
     pair_products,
     prefetch,
@@ -75,13 +76,13 @@ def _halvings(residual: Numbers, step: float, squares: NDArray[np.float32]) -> i
 
 
 @inlined
-def _summary(changes: NDArray[np.float32], at: int, large: Number) -> tuple[float, bool]:
-    """The energy of two rows of places, and whether any is large."""
-    energies, found = filled(np.float32(0), 32), 0
-    for place in range(0, 2 * PLACES_A_ROW, 32):
-        part = load(changes, at + place, 32)
-        energies, found = energies + part * part, found | above(abs(part), large)
-    return total(energies), found != 0
+def _summary(changes: Numbers, at: int) -> tuple[float, float]:
+    """The energy of two rows of places, and the largest size among them."""
+    energies, sizes = filled(np.int32(0), 8), filled(np.int16(0), HALF)
+    for place in range(0, 2 * PLACES_A_ROW, HALF):
+        part = load(changes, at + place, HALF)
+        energies, sizes = energies + pair_products(part, part), larger(sizes, abs(part))
+    return total(energies) * MEASUREMENT_UNIT**2, highest(sizes) * MEASUREMENT_UNIT
 
 
 @inlined
@@ -119,7 +120,7 @@ def measure_residuals(
     steps: NDArray[np.float32],
     wanted: NDArray[np.bool_],
     matrices: Numbers,
-    changes: NDArray[np.float32],
+    changes: Numbers,
     starts: NDArray[np.int64],
     modes: NDArray[np.uint8],
     idle_errors: NDArray[np.float32],
@@ -156,8 +157,9 @@ def measure_residuals(
             for line in range(y, y + 2):
                 transform_down(quadrants, matrices, halvings, line, residual)
             transform_across(residual, matrices, halvings, y, changes, start)
-            energy, any_large = _summary(changes, start + y * PLACES_A_ROW, LARGE * step)
+            energy, largest = _summary(changes, start + y * PLACES_A_ROW)
             left, starts[row + 1] = left - energy, start + (y + 2) * PLACES_A_ROW
-            if step and left < (LEFT_AFTER_LARGE if any_large else LEFT_AFTER_SMALL) * step**2:
+            enough = LEFT_AFTER_LARGE if largest > LARGE * step else LEFT_AFTER_SMALL
+            if step and left < enough * step**2:
                 break
     return len(blocks)

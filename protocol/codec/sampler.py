@@ -128,6 +128,7 @@ class Sampler:
         bands, errors = np.empty(rows, np.uint8), np.empty(rows, np.float32)
         count, bits = quantise(
             sensed.changes,
+            self._sensor.unit,
             sensed.starts,
             sensed.modes,
             sensed.idle_errors,

@@ -18,6 +18,7 @@ from protocol.lanes import (
     load,
     load_rows,
     pair_products,
+    prefetch,
     smaller,
     store,
     total,
@@ -82,19 +83,18 @@ def _search(
             difference = _at_whole(cell, reference, top + start_y, left + start_x)
             if difference < best:
                 best, x, y = difference, start_x, start_y
+    dx = dy = behind = 0  # the last move, and the difference at the place that it left
     for _ in range(MAX_MOVES):
-        west = _at_whole(cell, reference, top + y, left + x - 1)
-        east = _at_whole(cell, reference, top + y, left + x + 1)
-        north = _at_whole(cell, reference, top + y - 1, left + x)
-        south = _at_whole(cell, reference, top + y + 1, left + x)
+        west = behind if dx > 0 else _at_whole(cell, reference, top + y, left + x - 1)
+        east = behind if dx < 0 else _at_whole(cell, reference, top + y, left + x + 1)
+        north = behind if dy > 0 else _at_whole(cell, reference, top + y - 1, left + x)
+        south = behind if dy < 0 else _at_whole(cell, reference, top + y + 1, left + x)
         lowest = min(west, east, north, south)
         if lowest >= best or max(abs(x), abs(y)) >= _REACH:
             break
-        best = lowest
-        if lowest == min(west, east):
-            x += -1 if lowest == west else 1
-        else:
-            y += -1 if lowest == north else 1
+        dx = -1 if lowest == west else 1 if lowest == east else 0
+        dy = 0 if dx else -1 if lowest == north else 1
+        x, y, behind, best = x + dx, y + dy, best, lowest
     return x * QUARTERS + _fraction(west, best, east), y * QUARTERS + _fraction(north, best, south)
 
 
@@ -124,6 +124,10 @@ def find_vectors(
                 continue
             top, left, step = MARGIN + row * CELL, MARGIN + column * CELL, steps[index]
             at = (index * BLOCK + row % 2 * CELL) * BLOCK + column % 2 * CELL
+            if column % 2 == 0:
+                for y in range(CELL):
+                    prefetch(source, at + 2 * BLOCK * BLOCK + y * BLOCK)
+                    prefetch(reference, (top + y) * reference.shape[1] + left + 3 * BLOCK)
             store(cell, 0, load_rows(source, at, BLOCK, CELL, CELL))
             lowest = _roughness(cell, reference, top * reference.shape[1] + left)
             x = expected_x = expected_vector(vectors, row, column, 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sized
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from protocol.codec.measuring import measure, measure_planes, subtract_known
 from protocol.codec.residuals import measure_residuals
 from protocol.codec.search import find_vectors
 from protocol.codec.state import MeasurementState, PictureState, State
+from protocol.codec.transforms import MEASUREMENT_UNIT
 from protocol.codec.update import UNITS_PER_LEVEL, Vectors
 from protocol.errors import SparsecamError
 from protocol.pictures import Picture, Plane
@@ -27,7 +28,7 @@ class Sensed(NamedTuple):
     """The blocks that may send, a row each: how their measurements differ from the state's."""
 
     blocks: NDArray[np.int64]
-    changes: Floats  # one row after another; a row ends early where the rest was not worth taking
+    changes: NDArray[Any]  # row after row; a row ends early where the rest was not worth taking
     starts: NDArray[np.int64]  # of each row, and of what would be the next
     modes: NDArray[np.uint8]
     idle_errors: Floats  # the squared error of sending nothing
@@ -54,6 +55,7 @@ class Sensor(ABC):
 
     state: State
     measurements: NDArray[np.uint16]  # in each column of `Sensed.changes`, by number of halvings
+    unit = 1.0  # of `Sensed.changes`, in levels
 
     def __init__(self, layout: Layout) -> None:
         self._layout, self._shapes = layout, tuple(layout.format.plane_shapes)
@@ -119,12 +121,13 @@ class _MeasurementSensor(Sensor):
 
 class _PictureSensor(Sensor):
     state: PictureState
+    unit = MEASUREMENT_UNIT
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.state = PictureState(layout)
         self.measurements = self.state.transforms.measurements
-        self._changes = np.empty(self._pixels.size, np.float32)
+        self._changes = np.empty(self._pixels.size, np.int16)
         self._vectors = np.zeros((*layout.cells, 2), np.int16)
 
     def _sense(

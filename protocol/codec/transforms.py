@@ -48,6 +48,7 @@ Pixels = NDArray[np.uint8] | Numbers
 _MATRIX_BITS = 14
 _MIDWAY_BITS = 3
 MEASUREMENT_BITS = 2
+MEASUREMENT_UNIT = 0.5**MEASUREMENT_BITS  # in levels
 _UNIT = 0.5 ** (_MATRIX_BITS + _MIDWAY_BITS)
 
 # A half's matrix in the forms that the passes need. On the right of a product it is *paired*: each
@@ -175,20 +176,16 @@ def transform_down(
 
 @inlined
 def transform_across(
-    midway: Numbers,
-    matrices: Numbers,
-    halvings: int,
-    row: int,
-    measured: NDArray[np.float32],
-    at: int,
+    midway: Numbers, matrices: Numbers, halvings: int, row: int, measured: Numbers, at: int
 ) -> None:
     """The last step, for an even `row` and the next, into a block of places that starts at `at`."""
+    bits = _MATRIX_BITS + _MIDWAY_BITS - MEASUREMENT_BITS
     for quadrant in range(4):
         across = _matrix(halvings, quadrant & 1, _TRANSPOSED_PAIRED)
         place = row * PLACES_A_ROW + quadrant * HALF
         upper, lower = _two_rows(midway, place, PLACES_A_ROW, matrices, across, HALF)
-        store(measured, at + place, cast(upper, np.float32) * _UNIT)
-        store(measured, at + place + PLACES_A_ROW, cast(lower, np.float32) * _UNIT)
+        store(measured, at + place, _shifted(upper, bits))
+        store(measured, at + place + PLACES_A_ROW, _shifted(lower, bits))
 
 
 @inlined

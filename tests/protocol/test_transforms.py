@@ -51,7 +51,7 @@ def test_the_integer_transform_is_within_rounding_of_the_true_one(operator):
     forms, rng, seen = transforms.of(operator), np.random.default_rng(0), set()
     for kind in ["noise", "opposite", 8, 16] * 5:
         new, old = blocks(kind, rng)
-        changes, modes = np.empty(1024, np.float32), np.empty(1, np.uint8)
+        changes, modes = np.empty(1024, np.int16), np.empty(1, np.uint8)
         idle_errors, energies = np.empty((2, 1), np.float32)
         plan = 0, 1, np.array([0]), 0, np.float32([16]), np.array([True]), forms.matrices
         outputs = changes, np.zeros(2, int), modes, idle_errors, energies
@@ -61,8 +61,8 @@ def test_the_integer_transform_is_within_rounding_of_the_true_one(operator):
         residual = new - (np.floor(old.mean() + 0.5) if modes[0] & RESTARTED else old)
         basis = true_basis(operator, halvings)
         expected = (basis @ residual @ basis.T).ravel()
-        found = changes[forms.places[halvings]]
-        rounding = 0.15 + 3e-4 * np.abs(expected).max()
+        found = changes[forms.places[halvings]] * transforms.MEASUREMENT_UNIT
+        rounding = 0.15 + transforms.MEASUREMENT_UNIT / 2 + 3e-4 * np.abs(expected).max()
         np.testing.assert_allclose(found, expected[operator.order], rtol=0, atol=rounding)
         assert idle_errors[0] == pytest.approx(np.square(new - old).sum())
         assert energies[0] == pytest.approx(np.square(residual).sum())
