@@ -12,8 +12,6 @@ from cloud.csvideonet.evidence import Evidence
 from cloud.csvideonet.shapes import CUE_CELL, MEMORY, MEMORY_CELL, MOMENTUM
 from protocol.sensing.maps import Array
 
-FLOW_STEPS = 2
-
 
 @dataclass(frozen=True, eq=False)
 class Carry:
@@ -31,6 +29,7 @@ class Recurrence:
     synthesis: Callable[..., Sequence[Array]]
     warp: Callable[[Array, Array], Array]
     zeros: Callable[[tuple[int, ...]], Array]
+    flow_steps: int = 2
     thrifty: bool = False  # with fewer flow steps far from the next key frame, which help least
 
     def _blank(self, picture: Array, channels: int, cell: int) -> Array:
@@ -61,7 +60,7 @@ class Recurrence:
         flow, momentum = self._blank(guess, 2, CUE_CELL), next_key.momentum
         guesses = []
         for index, evidence in reversed(list(enumerate(frames))):
-            for _ in range(min(FLOW_STEPS, index // 2) if self.thrifty else FLOW_STEPS):
+            for _ in range(min(self.flow_steps, index // 2) if self.thrifty else self.flow_steps):
                 residual = evidence.residual(guess)
                 flow, momentum = self.motion(
                     guess, residual, residual, flow, momentum, evidence.cues
@@ -76,7 +75,7 @@ class Recurrence:
         else:
             rival, rival_residual = evidence.fitted(ahead)
         guess, flow, momentum = carry.picture, self._blank(rival, 2, CUE_CELL), carry.momentum
-        for _ in range(FLOW_STEPS):
+        for _ in range(self.flow_steps):
             residual = evidence.residual(guess)
             flow, momentum = self.motion(
                 guess, residual, rival - guess, flow, momentum, evidence.cues

@@ -12,6 +12,7 @@ from cloud.csvideonet.shapes import POSITION_CUES
 from protocol.sensing.maps import Array
 
 _AXES_OF_X_AND_Y = (3, 2)
+BEST_FLOW_STEPS = 4  # it trains with two; more than four gain nothing
 _MIRRORS = ((3,), (3, 2), (2,))
 
 
@@ -53,6 +54,7 @@ def mirrored(recurrence: Recurrence, axes: tuple[int, ...]) -> Recurrence:
 def views_of(recurrence: Recurrence, best: bool) -> list[Recurrence]:
     if not best:
         return [replace(recurrence, thrifty=True)]
+    recurrence = replace(recurrence, flow_steps=BEST_FLOW_STEPS)
     return [recurrence, *(mirrored(recurrence, axes) for axes in _MIRRORS)]
 
 

@@ -48,10 +48,9 @@ def episodes(data, convert):
 
 @pytest.mark.parametrize("best", [False, True])
 def test_training_and_the_cloud_compute_the_same_pictures(data, best):
-    model = network.CsVideoNet(best=True)
-    model.use(best=best)
+    model = network.CsVideoNet(best)
     for part in runtime.PARTS:
-        path = runtime.part_path(runtime.SHIPPED_WEIGHTS / runtime.BEST, part)
+        path = runtime.part_path(runtime.SHIPPED_WEIGHTS / (runtime.BEST if best else ""), part)
         load_weights(model.get_submodule(part), path)
     in_torch = Recurrence(model.key, model.motion, model.synthesis, network.warp, torch.zeros)
     in_cloud = runtime.Model(runtime.SHIPPED_WEIGHTS, Backend.onnxruntime, best=best)
@@ -60,7 +59,7 @@ def test_training_and_the_cloud_compute_the_same_pictures(data, best):
     with torch.no_grad():
         for tensors, arrays in pairs:
             difference = np.stack(restore(in_torch, tensors)) - restore(
-                replace(in_cloud.place.views[0], thrifty=False), arrays
+                replace(in_cloud.place.views[0], flow_steps=2, thrifty=False), arrays
             )
             assert np.sqrt(np.square(difference).mean()) * LEVELS_PER_UNIT < 0.3
     in_cloud.close()

@@ -23,7 +23,6 @@ from training.optimizer import Optimizer
 from training.run import Budget, Run, best_device
 
 KEY_PRETRAINING_SHARE = 0.025  # the paper found that training the key CNN first is critical
-LIVE_EVERY = 4
 ERROR_FLOOR = 2.0  # mean squared; keeps flat crops from ruling the log
 
 
@@ -58,8 +57,8 @@ def fit(
     budget: Budget,
     *,
     fresh: bool,
-) -> CsVideoNet:
-    """Trains both sizes of `model` and returns it on the CPU."""
+) -> None:
+    """Trains `model`, and leaves it on the CPU."""
     device = best_device()
     batch = 4 if device.type == "cpu" else 32
     model.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -69,21 +68,19 @@ def fit(
     episodes = Episodes(
         footage, learned, kernel, partial(torch.as_tensor, device=device), seed=run.step
     )
+    zeros = partial(torch.zeros, device=device)
     for_stills = Recurrence(
-        model.key, model.motion, model.synthesis, warp, partial(torch.zeros, device=device)
+        model.key, model.motion, model.synthesis, warp, zeros, thrifty=not model.best
     )
     for_video = replace(for_stills, key=torch.no_grad()(model.key))
 
     for progress in run.steps():
         stills = run.step % 2 == 0 or (fresh and progress < KEY_PRETRAINING_SHARE)
         episode = episodes.stills(3 * batch) if stills else episodes.video(batch)
-        best = run.step // 2 % LIVE_EVERY > 0
-        model.use(best=best)
         pictures = restore(for_stills if stills else for_video, episode)
         loss = _error_db(torch.stack(pictures), episode.truth)
         optimizer.descend(loss, run.step, progress, max_norm=2.0)
         linear = torch.stack([evidence.linear for evidence in episode.evidence])
         gain_db = (_error_db(linear, episode.truth) - loss).item()
-        run.note(**{f"{'best' if best else 'live'}_{episode.name}_gain_db": gain_db})
-    model.use(best=True)
-    return model.cpu().eval()
+        run.note(**{f"{episode.name}_gain_db": gain_db})
+    model.cpu().eval()

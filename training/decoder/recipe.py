@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -21,7 +22,7 @@ from training.decoder.refiner import fit_refiner
 from training.export import export_onnx, load_weights
 from training.run import Budget
 
-REFINER_SHARE = 0.2  # of the minutes
+LIVE_SHARE, BEST_SHARE, REFINER_SHARE = 0.35, 0.45, 0.2  # of the minutes
 _EXAMPLE_SIDE = 160
 
 
@@ -40,11 +41,8 @@ def export_decoder(model: CsVideoNet, folder: Path) -> None:
         "motion": (clues | flow | cues, ["next_flow", "next_momentum"]),
         "synthesis": (estimates | memory | cues, ["picture", "next_memory"]),
     }
-    live = CsVideoNet(best=False)
-    live.load_state_dict(model.state_dict(), strict=False)
     for part in PARTS:
-        export_onnx(live.get_submodule(part), *signatures[part], part_path(folder, part))
-        export_onnx(model.get_submodule(part), *signatures[part], part_path(folder / BEST, part))
+        export_onnx(model.get_submodule(part), *signatures[part], part_path(folder, part))
 
 
 def export_refiner(refiner: Refiner, folder: Path) -> None:
@@ -63,11 +61,11 @@ def train_decoder(
     """Fine-tuning keeps the operator that came with the weights, so old recordings gain too."""
     kernel = read_sensing_kernel(detector)
     torch.manual_seed(0)
-    model, refiner = CsVideoNet(best=True), Refiner()
+    sizes, refiner = {Path(): CsVideoNet(best=False), Path(BEST): CsVideoNet(best=True)}, Refiner()
     if start is not None:
         load_weights(refiner, part_path(start, REFINER))
-        for part in PARTS:
-            load_weights(model.get_submodule(part), part_path(start / BEST, part))
+        for (size, model), part in product(sizes.items(), PARTS):
+            load_weights(model.get_submodule(part), part_path(start / size, part))
     footage = Footage(data)
 
     operator_path = out / LEARNED_FILE.name
@@ -80,10 +78,14 @@ def train_decoder(
         out.mkdir(parents=True, exist_ok=True)
         operator_path.write_bytes(operator.to_bytes())
     operator = read_operator(operator_path)
-    for_refiner = Budget(budget.minutes * REFINER_SHARE, budget.steps)
-    for_others = Budget(budget.minutes - for_refiner.minutes, budget.steps)
-    export_decoder(fit(model, footage, operator, kernel, out, for_others, fresh=not start), out)
-    # It shares no weights with the other modules, so it has a run of its own.
-    fit_refiner(refiner, footage, operator, out / REFINER, for_refiner, fresh=not start)
+
+    def share(of_minutes: float) -> Budget:
+        return Budget(budget.minutes * of_minutes, budget.steps)
+
+    for size, model in sizes.items():
+        for_size = share(BEST_SHARE if model.best else LIVE_SHARE)
+        fit(model, footage, operator, kernel, out / size, for_size, fresh=not start)
+        export_decoder(model, out / size)
+    fit_refiner(refiner, footage, operator, out / REFINER, share(REFINER_SHARE), fresh=not start)
     export_refiner(refiner, out)
     return out

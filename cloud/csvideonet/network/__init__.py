@@ -20,10 +20,7 @@ __all__ = ["CsVideoNet", "Refiner", "warp"]
 class CsVideoNet(nn.Module):
     def __init__(self, best: bool) -> None:
         super().__init__()
+        self.best = best
         self.key = KeyCnn(best)
         self.motion = Motion(best)
         self.synthesis = Synthesis(best)
-
-    def use(self, *, best: bool) -> None:
-        """Runs a network of the best size with or without its extra layers."""
-        self.key.best = self.motion.best = self.synthesis.best = best

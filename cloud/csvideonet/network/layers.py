@@ -138,17 +138,6 @@ class Grid(nn.Module):
         return features + functional.pixel_shuffle(self.scatter(self.gather(features).relu_()), 4)
 
 
-class Sized(nn.Module):
-    """A module in two sizes. The best one adds the layers in `extra` to those of the live one.
-
-    Training switches `best` from step to step, so both sizes share their other weights.
-    """
-
-    def __init__(self, best: bool, **extra: nn.Module) -> None:
-        super().__init__()
-        self.best = best
-        self.extra = nn.ModuleDict(extra if best else {})
-
-    def deepened(self, name: str, features: Tensor) -> Tensor:
-        deeper: Tensor = self.extra[name](features) if self.best else features
-        return deeper
+def only_if(best: bool, *layers: nn.Module) -> nn.Module:
+    """Layers that the live size goes without."""
+    return nn.Sequential(*layers) if best else nn.Identity()

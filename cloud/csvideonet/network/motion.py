@@ -9,9 +9,9 @@ from torch.nn import functional
 from cloud.csvideonet.network.layers import (
     Gated,
     Residual,
-    Sized,
     channels_last,
     convolution,
+    only_if,
     silent,
 )
 from cloud.csvideonet.shapes import CUES, MOMENTUM
@@ -38,7 +38,7 @@ def warp(picture: Tensor, flow: Tensor, mode: str = "bilinear") -> Tensor:
     return functional.grid_sample(picture, torch.stack([x, y], -1) - 1, "bicubic", "border", False)
 
 
-class Motion(Sized):
+class Motion(nn.Module):
     """Improves a flow field by one step.
 
     `guess` is a picture warped along the flow so far. `residual` is what the measurements add to it
@@ -47,18 +47,17 @@ class Motion(Sized):
     """
 
     def __init__(self, best: bool) -> None:
-        super().__init__(
-            best,
-            look=nn.Sequential(
-                convolution(3, 32, 8, stride=4), nn.ReLU(), silent(convolution(32, 32, 1))
-            ),
-            body=nn.Sequential(Gated(32, 48), Gated(32, 48, gap=3), Gated(32, 48)),
-        )
+        super().__init__()
+        self.best = best
         slopes, blurs = _lucas_kanade_filters()
         self.filters = nn.Conv2d(3, 24, 8, 2, 3, groups=3, bias=False)
         self.filters.weight.data = torch.cat([slopes, blurs, blurs])
         self.enter = convolution(40 + 2 + MOMENTUM + CUES, 32, 1)
-        self.body = nn.Sequential(Residual(32, gap=2))
+        self.look = only_if(
+            best, convolution(3, 32, 8, stride=4), nn.ReLU(), silent(convolution(32, 32, 1))
+        )
+        self.body = Residual(32, gap=2)
+        self.deep = only_if(best, Gated(32, 48), Gated(32, 48, gap=3), Gated(32, 48))
         self.leave = convolution(32, 2 + MOMENTUM)
         self.leave.weight.data[:2] = 0
         nn.init.zeros_(self.leave.bias)  # type: ignore[arg-type]
@@ -88,8 +87,6 @@ class Motion(Sized):
         inputs = [shifts * 4, energy.log() * 0.25 + 1.25, flow * 0.2, momentum, cues]
         features = self.enter(channels_last(*inputs))
         if self.best:  # how things look shows where one motion ends and another begins
-            features = features + self.extra["look"](
-                channels_last(halved[0], halved[1] * 4, halved[2] * 4)
-            )
-        output = self.leave(self.deepened("body", self.body(features)))
+            features = features + self.look(channels_last(halved[0], halved[1] * 4, halved[2] * 4))
+        output = self.leave(self.deep(self.body(features)))
         return flow + output[:, :2], output[:, 2:].tanh()

@@ -13,13 +13,13 @@ from cloud.csvideonet.network.layers import (
     Gated,
     Grid,
     Residual,
-    Sized,
     bands,
     channels_last,
     convolution,
     detail,
     doubled,
     local_sizes,
+    only_if,
     silent,
     spread,
     unfolded,
@@ -36,7 +36,7 @@ def _slopes(*pictures: Tensor) -> Tensor:
     return torch.cat([(right - left) / 2, (down - up) / 2, curvature], 1)
 
 
-class Synthesis(Sized):
+class Synthesis(nn.Module):
     """The light CNN that non-key frames share, around the convolutional LSTM.
 
     It weighs two estimates of the frame, `past` and `rival`, by what the measurements had to add
@@ -45,24 +45,22 @@ class Synthesis(Sized):
     """
 
     def __init__(self, best: bool) -> None:
-        super().__init__(
-            best,
-            grid=Grid(16),
-            before=nn.Sequential(Gated(32, 48, gap=2), Gated(32, 48)),
-            late=Gated(16, 24),
-            shift=silent(convolution(16, 6, 1)),
-        )
+        super().__init__()
+        self.best = best
         self.fold = Fold(*[DIFFERENCE_GAIN] * 4)
         self.enter = convolution(16, 16)
         self.cues = convolution(CUES + 2, 32, 1)
+        self.early = only_if(best, Grid(16))
         self.down = convolution(16, 32, 2, stride=2)
-        self.before = Residual(32)
+        self.before = only_if(best, Residual(32), Gated(32, 48, gap=2), Gated(32, 48))
         self.gates = convolution(32 + MEMORY // 2, 3 * MEMORY // 2, 1)
         self.after = convolution(32 + MEMORY // 2, 32)
         self.up = convolution(32, 64, 1)
+        self.late = only_if(best, Gated(16, 24))
         self.merge = convolution(16, 16)
         self.leave = silent(convolution(16, 8))
         self.weigh = silent(convolution(16, 3, 1))
+        self.shift = only_if(best, silent(convolution(16, 6, 1)))
 
     def forward(
         self,
@@ -81,8 +79,8 @@ class Synthesis(Sized):
         texture, *changes = folded.split(4, 1)
         fine = self.enter(channels_last(texture / strength, *(each / unrest for each in changes)))
         cued = self.cues(channels_last(cues, sizes.log() + 1))
-        fine = self.deepened("grid", fine)
-        coarse = self.deepened("before", self.before(self.down(fine.relu()) + doubled(cued)))
+        fine = self.early(fine)
+        coarse = self.before(self.down(fine.relu()) + doubled(cued))
 
         hidden, cell = memory[:, : MEMORY // 2], memory[:, MEMORY // 2 :]
         forget, candidate, reveal = self.gates(torch.cat([coarse, hidden], 1)).split(MEMORY // 2, 1)
@@ -92,13 +90,13 @@ class Synthesis(Sized):
 
         context = self.up(self.after(torch.cat([coarse, hidden], 1)).relu_() + coarse)
         context = unfolded(context)
-        features = self.merge(self.deepened("late", fine + context)).relu_() + context
+        features = self.merge(self.late(fine + context)).relu_() + context
         blend = functional.interpolate(cues[:, BLEND_CUE : BLEND_CUE + 1], scale_factor=4.0)
         first, second, third = self.weigh(features).split(1, 1)
         mixed = (first + blend) * changes[0] + second * changes[1] + third * changes[2]
         added = mixed * (1 / DIFFERENCE_GAIN) + detail(self.leave(features), sizes[:, :1], cues)
         picture = past + unfolded(added)
         if self.best:
-            shifts = doubled(self.extra["shift"](features).contiguous())
+            shifts = doubled(self.shift(features).contiguous())
             picture = picture + (shifts * _slopes(past, rival)).sum(1, keepdim=True)
         return picture, torch.cat([hidden, cell], 1)
