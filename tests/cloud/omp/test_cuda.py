@@ -99,16 +99,21 @@ def test_broken_cuda_is_an_error_if_required_and_else_logged_once(gpu, caplog, s
     assert len(caplog.messages) == 1 and reason in caplog.messages[0]
 
 
-def test_auto_needs_no_pycuda(monkeypatch):
+@pytest.mark.parametrize("backend", [Backend.auto, Backend.torch])
+def test_only_tensorrt_needs_pycuda(monkeypatch, backend):
     for name in ("pycuda", "pycuda.driver"):
         monkeypatch.setitem(sys.modules, name, None)
-    with closing(open_solver(SMALL, Backend.auto)) as solver:
+    with closing(open_solver(SMALL, backend)) as solver:
         assert solver.name == "numba"
 
 
-@pytest.mark.parametrize("named", [Backend.torch, Backend.onnxruntime])
-def test_other_back_ends_leave_the_gpu_alone(gpu, named):
-    with closing(open_solver(SMALL, named)) as solver:
+def test_torch_takes_the_gpu_too(gpu):
+    with closing(open_solver(SMALL, Backend.torch)) as solver:
+        assert solver.name == "cuda"
+
+
+def test_onnxruntime_leaves_the_gpu_alone(gpu):
+    with closing(open_solver(SMALL, Backend.onnxruntime)) as solver:
         assert solver.name == "numba" and not gpu.context_threads
 
 
