@@ -148,7 +148,8 @@ class StoreReader:
 
     def gaps(self, recording: Recording, from_us: int = 0, until_us: int = 1 << 62) -> list[Gap]:
         """Those that touch that stretch of the recording's time."""
-        return self.some_gaps(recording, from_us, until_us, most=1 << 62)[0]
+        with self.snapshot():
+            return list(self.each_gap(recording, from_us, until_us))
 
     def each_gap(
         self, recording: Recording, from_us: int = 0, until_us: int = 1 << 62
